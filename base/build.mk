@@ -1,0 +1,1 @@
+PACKAGES += uthash-dev

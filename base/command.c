@@ -1,0 +1,237 @@
+#include "base/command.h"
+
+#include "base/error.h"
+#include "base/strbuf.h"
+#include "base/units.h"
+#include "base/xalloc.h"
+
+#include <stdio.h>
+
+#define MAX_DEPTH 4
+
+struct parser {
+    const struct command *path[MAX_DEPTH];
+    size_t depth;
+    struct strbuf title; /* "drover node list" */
+    struct strlist operands;
+    struct invocation call;
+    bool help;
+};
+
+static const struct command *current(const struct parser *parser)
+{
+    return parser->path[parser->depth - 1];
+}
+
+static void descend(struct parser *parser, const struct command *command)
+{
+    strbuf_printf(&parser->title, "%s%s", parser->depth ? " " : "", command->name);
+    parser->path[parser->depth++] = command;
+}
+
+static void print_option(const struct command_option *option)
+{
+    AUTO_STRBUF struct strbuf form = { 0 };
+
+    if (option->letter)
+        strbuf_printf(&form, "-%c, ", option->letter);
+    strbuf_printf(&form, "--%s %s", option->name, option->value ? option->value : "");
+    printf("  %-26s %s\n", form.data, option->help);
+}
+
+static void print_help(const struct parser *parser)
+{
+    const struct command *command = current(parser);
+    const char *usage = command->subcommands ? "COMMAND" : command->usage;
+
+    printf("Usage: %s [OPTIONS]%s%s\n\n%s\n", parser->title.data, usage ? " " : "",
+           usage ? usage : "", command->summary);
+    if (command->subcommands) {
+        printf("\nCommands:\n");
+        for (const struct command *const *sub = command->subcommands; *sub; sub++)
+            printf("  %-10s %.*s\n", (*sub)->name, (int)strcspn((*sub)->summary, "\n"),
+                   (*sub)->summary);
+    }
+    printf("\nOptions:\n");
+    for (size_t i = parser->depth; i-- > 0;) {
+        for (const struct command_option *option = parser->path[i]->options; option && option->name;
+             option++)
+            print_option(option);
+    }
+    print_option(&(struct command_option){ "help", NULL, "print this help", 'h' });
+    if (command->example)
+        printf("\nExample:\n  %s\n", command->example);
+}
+
+/* `word` is "--name", "--name=VALUE", "-n" or "-nVALUE". Sets *value in the two forms with one. */
+static const struct command_option *find_option(const struct parser *parser, const char *word,
+                                                const char **value)
+{
+    for (size_t i = parser->depth; i-- > 0;) {
+        for (const struct command_option *option = parser->path[i]->options; option && option->name;
+             option++) {
+            const char *rest = word[1] == '-' ? starts_with(word + 2, option->name) : NULL;
+
+            if (rest && (!*rest || *rest == '=')) {
+                *value = *rest ? rest + 1 : NULL;
+                return option;
+            }
+            if (word[1] == option->letter) {
+                *value = word[2] ? word + 2 : NULL;
+                return option;
+            }
+        }
+    }
+    return NULL;
+}
+
+/* Returns how many words it used. */
+static int parse_option(struct parser *parser, char **words, struct error *err)
+{
+    const char *value = NULL;
+    const struct command_option *option = find_option(parser, words[0], &value);
+    int used = 1;
+
+    if (!option)
+        return error_usage(err, "unknown option '%s'", words[0]);
+    if (value && !option->value)
+        return error_usage(err, "--%s takes no value", option->name);
+    if (!value && option->value) {
+        value = words[used++];
+        if (!value)
+            return error_usage(err, "--%s needs a value, %s", option->name, option->value);
+    }
+    strlist_addf(&parser->call.options, "%s=%s", option->name, value ? value : "");
+    return used;
+}
+
+static int parse_word(struct parser *parser, const char *word, struct error *err)
+{
+    const struct command *const *sub = current(parser)->subcommands;
+
+    if (!sub) {
+        strlist_add(&parser->operands, word);
+        return 0;
+    }
+    if (streq(word, "help")) {
+        parser->help = true;
+        return 0;
+    }
+    while (*sub && !streq((*sub)->name, word))
+        sub++;
+    if (!*sub)
+        return error_usage(err, "'%s' is not a command of '%s'", word, parser->title.data);
+    descend(parser, *sub);
+    return 0;
+}
+
+static int parse(struct parser *parser, char **words, struct error *err)
+{
+    bool dashes = false;
+
+    while (*words) {
+        const struct command *command = current(parser);
+        size_t end = command->options_end_after;
+        bool literal = dashes || command->raw || (end && parser->operands.count >= end);
+        int used = 1;
+
+        if (literal || words[0][0] != '-' || !words[0][1])
+            used = parse_word(parser, *words, err) < 0 ? error_result(err) : 1;
+        else if (streq(*words, "--"))
+            dashes = true;
+        else if (streq(*words, "--help") || streq(*words, "-h"))
+            parser->help = true;
+        else
+            used = parse_option(parser, words, err);
+        if (used < 0)
+            return used;
+        words += used;
+    }
+    return 0;
+}
+
+static int run(struct parser *parser, struct error *err)
+{
+    const struct command *command = current(parser);
+    char *none[] = { NULL };
+
+    if (parser->help && !command->raw) {
+        print_help(parser);
+        return 0;
+    }
+    if (parser->help)
+        strlist_add(&parser->operands, "--help");
+    if (command->subcommands)
+        return error_usage(err, "'%s' needs a command", parser->title.data);
+    if (!command->raw &&
+        (parser->operands.count < command->min_args || parser->operands.count > command->max_args))
+        return error_usage(err, "usage: %s [OPTIONS] %s", parser->title.data,
+                           command->usage ? command->usage : "");
+    parser->call.argc = parser->operands.count;
+    parser->call.argv = parser->operands.count ? parser->operands.items : none;
+
+    int status = command->run(&parser->call, err);
+
+    parser->call.argv = NULL;
+    return status;
+}
+
+int command_main(const struct command *root, int argc, char **argv)
+{
+    struct parser parser = { 0 };
+    struct error err = { 0 };
+
+    descend(&parser, root);
+
+    int status = parse(&parser, argv + MIN(argc, 1), &err);
+
+    if (status == 0)
+        status = run(&parser, &err);
+    if (status >= 0 && (fflush(stdout) != 0 || ferror(stdout)))
+        status = error_set(&err, errno, "cannot write the output: %m");
+    if (status < 0) {
+        if (err.usage && !err.hint[0])
+            error_hint(&err, "run '%s --help'", parser.title.data);
+        status = error_report(root->name, &err);
+    }
+    strbuf_free(&parser.title);
+    strlist_free(&parser.operands);
+    strlist_free(&parser.call.options);
+    return status;
+}
+
+static const char *value_at(const struct invocation *call, size_t index, const char *name)
+{
+    const struct strlist one = { call->options.items + index, 1 };
+
+    return strlist_getenv(&one, name);
+}
+
+const char *command_value(const struct invocation *call, const char *name)
+{
+    const char *value = NULL;
+
+    for (size_t i = call->options.count; !value && i-- > 0;)
+        value = value_at(call, i, name);
+    return value;
+}
+
+void command_values(const struct invocation *call, const char *name, struct strlist *values)
+{
+    for (size_t i = 0; i < call->options.count; i++) {
+        const char *value = value_at(call, i, name);
+
+        if (value)
+            strlist_add(values, value);
+    }
+}
+
+int command_uint(const struct invocation *call, const char *name, uint64_t min, uint64_t max,
+                 uint64_t *out, struct error *err)
+{
+    const char *value = command_value(call, name);
+
+    if (value && units_parse_uint(value, min, max, out, err) < 0)
+        return error_usage(err, "--%s: %s", name, err->cause);
+    return 0;
+}

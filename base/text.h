@@ -1,0 +1,18 @@
+/* Helpers for C strings. */
+#pragma once
+#include "base/util.h"
+
+/* Copies as much as fits, always with a NUL. Returns whether all of it did. */
+bool text_copy(char *to, size_t size, const char *from);
+
+/* Replaces control codes by '?' in place, so that the text is one harmless line. Returns it. */
+char *text_printable(char *text);
+
+/* Cuts white space off the end in place, and returns the first character that is not. */
+char *text_trim(char *text);
+
+/* Writes 2 * size lower-case digits and a NUL. */
+void text_to_hex(const void *bytes, size_t size, char *hex);
+
+/* Reads exactly 2 * size digits, of either case. */
+bool text_from_hex(const char *hex, void *bytes, size_t size);

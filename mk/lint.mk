@@ -1,0 +1,29 @@
+# Linting. A stamp for each C file lets clang-tidy run in parallel, and again only after a change.
+
+LINT_DIRS := $(wildcard $(SOURCE_DIRS) bench qemu-tests tests tools .ci)
+LINT_C := $(sort $(shell find $(LINT_DIRS) -name '*.[ch]'))
+LINT_SHELL = $(sort $(shell find $(LINT_DIRS) -name '*.bats' -o -name '*.bash') \
+	$(shell grep -rIlE '^#!.*(/| )(ba)?sh$$' --exclude='*.c' $(LINT_DIRS)))
+TIDY_STAMPS := $(patsubst %.c,$(BUILD)/tidy/%.ok,$(filter %.c,$(LINT_C)))
+
+$(BUILD)/tidy/%.ok: %.c .clang-tidy | $(GENERATED_HEADERS)
+	$(call say,TIDY,$<)
+	@$(CC) $(LANGUAGE) $(TIDY_INCLUDES) -M -MP -MT $@ -MF $(@:.ok=.d) $<
+	@clang-tidy --quiet $< -- $(LANGUAGE) $(TIDY_INCLUDES) $(WARNINGS) >$@ 2>&1 || { cat $@; exit 1; }
+
+.PHONY: lint-all lint-format lint-shell lint-layers format
+lint-all: lint-format lint-shell lint-layers $(TIDY_STAMPS) all
+
+lint-format:
+	@clang-format --dry-run --Werror $(LINT_C)
+
+lint-shell:
+	@shellcheck --external-sources --source-path=SCRIPTDIR $(LINT_SHELL)
+
+lint-layers:
+	@tools/check-layers
+
+format:
+	@clang-format -i $(LINT_C)
+
+-include $(wildcard $(TIDY_STAMPS:.ok=.d))
