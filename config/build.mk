@@ -1,0 +1,1 @@
+PACKAGES += libyaml-dev
