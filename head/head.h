@@ -1,0 +1,59 @@
+/* droverd: one event loop owns all of this, and nothing on it may block. */
+#pragma once
+#include "base/util.h"
+
+struct cluster;
+struct error;
+struct handler;
+struct node;
+struct strlist;
+
+struct head {
+    struct event_base *base;
+    const char *state_dir; /* absolute */
+    struct db *db;
+    struct workers *workers;
+    const struct cluster *cluster; /* in force; replaced by each apply */
+    char ca_fingerprint[65];       /* SHA-256 of the CA's certificate, in hex */
+    /* Each module's own state: */
+    struct authority *authority;
+    struct users *users;
+    struct nodes *nodes;
+    struct gate *gate;
+    struct catalog *catalog;
+    struct boot_service *boot;
+    struct jobs *jobs;
+};
+
+enum node_event {
+    NODE_CHANGED,  /* its state, link, drain or hardware */
+    NODE_REBOOTED, /* it has a new boot id: whatever ran on it has gone */
+    NODE_REMOVED,  /* it is about to leave the configuration */
+};
+
+/* A part of the head. Any member may be NULL. */
+struct head_module {
+    /* Loads its state. The configuration is in force, the nodes exist, and the loop is not running.
+     */
+    int (*start)(struct head *head, struct error *err);
+    /* Before exit: ends its child processes. */
+    void (*stop)(struct head *head);
+    const struct handler *handlers; /* ends with a zeroed row */
+    /* May refuse a configuration or add warnings, but changes nothing. */
+    int (*check_config)(struct head *head, const struct cluster *next, struct strlist *warnings,
+                        struct error *err);
+    /* head->cluster has changed. `previous` is freed afterwards: drop every pointer into it. */
+    void (*config_applied)(struct head *head, const struct cluster *previous);
+    void (*node_event)(struct head *head, struct node *node, enum node_event event);
+    /* An image has a new version. */
+    void (*images_changed)(struct head *head);
+};
+
+/* In the order in which they start and are told of events. Ends with NULL. */
+extern const struct head_module *const head_modules[];
+
+#define HEAD_TELL_MODULES(head, member, ...)                                                       \
+    for (const struct head_module *const *module_ = head_modules; *module_; module_++) {           \
+        if ((*module_)->member)                                                                    \
+            (*module_)->member(head, ##__VA_ARGS__);                                               \
+    }

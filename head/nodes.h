@@ -1,0 +1,59 @@
+/* What the head knows of each node in the configuration. */
+#pragma once
+#include "head/head.h"
+#include "proto/node.pb-c.h"
+
+enum node_state { NODE_DOWN, NODE_BOOTING, NODE_READY, NODE_UNHEALTHY };
+
+#define NODE_MAX_EVENTS 8
+
+/* It keeps its address through every apply, until NODE_REMOVED. Only head/node*.c change it. */
+struct node {
+    struct head *head;
+    char *name;
+    const struct node_config *config; /* config->index changes with each apply */
+    enum node_state state;
+    int64_t state_since;
+    char *reason;       /* why it is not ready; or NULL */
+    char *drain_reason; /* NULL unless drained */
+    int64_t drained_since;
+    char boot_id[40]; /* empty before its first boot */
+    int64_t boot_time;
+    char key_hash[65];
+    char setup_id[65];      /* of the setup that it booted with */
+    Pb__NodeStatus *status; /* the last one, also from before a restart; or NULL */
+    struct conn *link;      /* to its agent, from Hello on; or NULL */
+    int64_t heard_ms;       /* on the steady clock; at first, when the head started */
+    uint32_t load_percent;
+    uint64_t free_memory_mib;
+    struct {
+        const char *name;
+        int64_t time_ms;
+    } events[NODE_MAX_EVENTS];
+    size_t n_events;
+};
+
+extern const struct head_module nodes_module;
+
+struct node *nodes_find(const struct head *head, const char *name); /* NULL if there is none */
+struct node *nodes_at(const struct head *head, size_t index);       /* as in cluster->nodes */
+
+const char *node_state_name(enum node_state state);
+
+/* Whether it is ready, linked and not drained. */
+bool node_takes_jobs(const struct node *node);
+
+/* As reported when it last booted, or NULL. */
+const Pb__Hardware *node_hardware(const struct node *node);
+
+void node_drain(struct node *node, const char *reason); /* NULL resumes it */
+
+/*
+ * Notes a step of the network boot, such as "script", "kernel" or "initramfs"; `name` must be a
+ * string literal. A node that is down becomes `booting`. With a `problem`, that is its reason.
+ */
+void node_note_boot(struct node *node, const char *name, const char *problem);
+
+/* For head/node*.c: */
+void node_set_state(struct node *node, enum node_state state, const char *reason);
+void node_save(struct node *node);

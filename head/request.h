@@ -1,0 +1,57 @@
+/* A message to the head, and who sent it. */
+#pragma once
+#include "head/head.h"
+#include "proto/core.pb-c.h"
+#include "proto/wire.h"
+
+enum role {
+    ROLE_STRANGER = 1 << 0, /* on the network, without a valid certificate */
+    ROLE_NODE = 1 << 1,
+    ROLE_USER = 1 << 2,  /* on the head's socket, or vouched for by an agent; admins too */
+    ROLE_ADMIN = 1 << 3, /* root or a member of `admins`, on the head's own socket */
+};
+
+struct request {
+    struct head *head;
+    unsigned roles;
+    const Pb__User *user; /* with ROLE_USER; its gid is the caller's */
+    struct node *node;    /* with ROLE_NODE; valid only during the handler */
+    void *message;        /* of the handler's type; lives until the request is answered */
+    /* For request.c and dispatch.c: */
+    struct pending *pending;
+    struct conn *conn;
+    void (*gone)(struct request *request, bool for_good, void *arg);
+    void *gone_arg;
+};
+
+/* A message that is not from one of `roles` is refused without being decoded. */
+struct handler {
+    const ProtobufCMessageDescriptor *type;
+    unsigned roles;
+    /*
+     * Either returns a negative errno, and *err is the answer; or returns 0 and answers exactly
+     * once, now or later. Notices too are answered, which only frees them.
+     */
+    int (*run)(struct request *request, struct error *err);
+};
+
+/* Each frees the request, and is safe after its caller has gone. A NULL reply sends Ok. */
+void request_reply(struct request *request, const ProtobufCMessage *reply);
+void request_fail(struct request *request, const struct error *err);
+void request_forward(struct request *request, const struct frame *reply);
+/* Copies the reply, and sends it when all that has been written so far is on disk. */
+void request_reply_durable(struct request *request, const ProtobufCMessage *reply);
+
+/*
+ * For a request that waits: calls `gone`, and then frees the request, if its caller goes away.
+ * `for_good` is false when only the link to the caller's node was lost.
+ */
+void request_watch(struct request *request,
+                   void (*gone)(struct request *request, bool for_good, void *arg), void *arg);
+
+/*
+ * During the handler of a request on the head's own socket: frees the request unanswered and
+ * returns the socket, in blocking mode, for a thread or a process to go on with. The caller waits
+ * for a reply frame with *id. Fails for a request that an agent forwarded.
+ */
+int request_take_socket(struct request *request, uint32_t *id, struct error *err);

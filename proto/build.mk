@@ -1,0 +1,1 @@
+PACKAGES += libevent-dev libprotobuf-c-dev libssl-dev protobuf-c-compiler

@@ -1,0 +1,34 @@
+/* A command's blocking connection to the local daemon: droverd on the head, the agent on a node. */
+#pragma once
+#include "proto/wire.h"
+
+struct client {
+    int fd; /* -1 until it is needed */
+    uint32_t last_id;
+};
+
+#define CLIENT_INIT                                                                                \
+    {                                                                                              \
+        .fd = -1                                                                                   \
+    }
+#define AUTO_CLIENT AUTO(client_close)
+
+/* How long client_call_patiently waits for a daemon that is restarting. */
+#define CLIENT_PATIENCE_MS 60000
+
+/* Connects to $DROVER_SOCKET or the usual socket, unless it is connected. No daemon is -ENOTCONN.
+ */
+int client_connect(struct client *client, struct error *err);
+void client_close(struct client *client);
+
+/* Sends a request and waits for its reply, which it unpacks as frame_unpack does. */
+int client_call(struct client *client, const ProtobufCMessage *request,
+                const ProtobufCMessageDescriptor *reply_type, void *reply, struct error *err);
+
+/*
+ * The same for a request that does no harm if it arrives twice: it is sent again while the daemon
+ * or the head is away. It fails at once if no daemon has ever made the socket.
+ */
+int client_call_patiently(struct client *client, const ProtobufCMessage *request,
+                          const ProtobufCMessageDescriptor *reply_type, void *reply,
+                          struct error *err);
