@@ -28,8 +28,9 @@ void conn_free(struct conn *conn);
 int conn_take_socket(struct conn *conn);
 
 struct bufferevent *conn_stream(const struct conn *conn);
-size_t conn_queued(const struct conn *conn);     /* bytes not yet sent */
-void conn_pause(struct conn *conn, bool paused); /* stops delivering frames, for back-pressure */
+size_t conn_queued(const struct conn *conn);        /* bytes not yet sent */
+size_t conn_open_requests(const struct conn *conn); /* the peer's, not yet answered */
+void conn_pause(struct conn *conn, bool paused);    /* stops delivering frames, for back-pressure */
 void conn_limit(struct conn *conn, size_t max_frame_size); /* for peers not yet trusted */
 
 void conn_notify(struct conn *conn, const ProtobufCMessage *message);
