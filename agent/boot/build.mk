@@ -1,0 +1,3 @@
+PACKAGES += libhwloc-dev
+drover-agent_USES += agent/boot
+drover-agent_LIBS += -lhwloc

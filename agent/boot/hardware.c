@@ -1,0 +1,156 @@
+#include "agent/boot/hardware.h"
+
+#include "base/error.h"
+#include "base/fs.h"
+#include "base/strbuf.h"
+#include "base/units.h"
+#include "base/xalloc.h"
+#include "proto/wire.h"
+
+#include <glob.h>
+#include <hwloc.h>
+#include <sys/utsname.h>
+
+/* Kept from jobs for the kernel's own growth, the agent and the shepherds. */
+#define RESERVE_BYTES (32 * MIB)
+#define RESERVE_SHARE 128
+
+#define PCI_CLASS_VGA 0x0300
+#define PCI_CLASS_3D 0x0302
+#define PCI_CLASS_OTHER_DISPLAY 0x0380
+#define PCI_CLASS_ACCELERATOR 0x1200
+
+/* By vendor too, as a BMC's or a processor's own display adapter is no GPU for jobs. */
+static const struct {
+    uint64_t vendor, class;
+} gpu_kinds[] = {
+    { 0x10de, PCI_CLASS_VGA }, /* NVIDIA */
+    { 0x10de, PCI_CLASS_3D },
+    { 0x1002, PCI_CLASS_VGA }, /* AMD */
+    { 0x1002, PCI_CLASS_OTHER_DISPLAY },
+    { 0x1002, PCI_CLASS_ACCELERATOR },
+    { 0x8086, PCI_CLASS_OTHER_DISPLAY }, /* Intel */
+    { 0x1af4, PCI_CLASS_OTHER_DISPLAY }, /* virtio */
+};
+
+static char *read_attribute(const char *dir, const char *name)
+{
+    AUTO_FREE char *path = xasprintf("%s/%s", dir, name);
+
+    return fs_read_line(path);
+}
+
+static uint64_t read_number(const char *dir, const char *name)
+{
+    AUTO_FREE char *text = read_attribute(dir, name);
+
+    return text ? strtoull(text, NULL, 0) : 0;
+}
+
+static uint64_t sum_over(const char *root, const char *folder, uint64_t (*measure)(const char *dir))
+{
+    AUTO_FREE char *pattern = xasprintf("%s/%s/*", root, folder);
+    AUTO(globfree) glob_t found = { 0 };
+    uint64_t sum = 0;
+
+    glob(pattern, GLOB_NOSORT, NULL, &found);
+    for (size_t i = 0; i < found.gl_pathc; i++)
+        sum += measure(found.gl_pathv[i]);
+    return sum;
+}
+
+static uint64_t gpus_in_device(const char *dir)
+{
+    uint64_t vendor = read_number(dir, "vendor"), class = read_number(dir, "class") >> 8;
+
+    for (size_t i = 0; i < ARRAY_SIZE(gpu_kinds); i++) {
+        if (gpu_kinds[i].vendor == vendor && gpu_kinds[i].class == class)
+            return 1;
+    }
+    return 0;
+}
+
+static uint64_t ram_in_range(const char *dir)
+{
+    AUTO_FREE char *type = read_attribute(dir, "type");
+
+    if (!type || !streq(type, "System RAM"))
+        return 0;
+    return read_number(dir, "end") - read_number(dir, "start") + 1;
+}
+
+static uint64_t available_bytes(const char *root)
+{
+    static const char key[] = "MemAvailable:";
+    AUTO_FREE char *path = xasprintf("%s/proc/meminfo", root);
+    AUTO_STRBUF struct strbuf text = { 0 };
+    struct error ignored;
+
+    fs_read(path, MIB, &text, &ignored);
+
+    const char *line = strstr(strbuf_text(&text), key);
+
+    return line ? strtoull(line + strlen(key), NULL, 10) * KIB : 0;
+}
+
+static uint32_t count_objects(hwloc_topology_t topology, hwloc_obj_type_t type, uint32_t fallback)
+{
+    int count = hwloc_get_nbobjs_by_type(topology, type);
+
+    return count > 0 ? (uint32_t)count : fallback;
+}
+
+static void describe_processors(hwloc_topology_t topology, Pb__Hardware *hardware)
+{
+    hwloc_obj_t package = hwloc_get_obj_by_type(topology, HWLOC_OBJ_PACKAGE, 0);
+    const char *model = package ? hwloc_obj_get_info_by_name(package, "CPUModel") : NULL;
+    uint32_t threads = count_objects(topology, HWLOC_OBJ_PU, 1);
+
+    hardware->cores = count_objects(topology, HWLOC_OBJ_CORE, threads);
+    hardware->threads_per_core = MAX(threads / hardware->cores, 1);
+    hardware->sockets = count_objects(topology, HWLOC_OBJ_PACKAGE, 1);
+    hardware->numa_nodes = count_objects(topology, HWLOC_OBJ_NUMANODE, 1);
+    if (model)
+        hardware->cpu_model = (char *)model;
+}
+
+static void describe_real_memory(const char *root, uint64_t usable, uint64_t pending_bytes,
+                                 Pb__Hardware *hardware)
+{
+    /* The kernel's total leaves out what it took for itself, which looks like missing memory. */
+    uint64_t installed = MAX(usable, sum_over(root, "sys/firmware/memmap", ram_in_range));
+    uint64_t available = available_bytes(root);
+    uint64_t kept = pending_bytes + RESERVE_BYTES + usable / RESERVE_SHARE;
+
+    hardware->memory_mib = (installed + MIB - 1) / MIB;
+    hardware->job_memory_mib = available > kept ? (available - kept) / MIB : 0;
+}
+
+int hardware_survey(const char *root, uint64_t pending_bytes, Pb__Hardware **out, struct error *err)
+{
+    Pb__Hardware hardware = PB__HARDWARE__INIT;
+    hwloc_topology_t topology;
+    struct utsname system;
+
+    if (uname(&system) < 0 || hwloc_topology_init(&topology) < 0)
+        return error_set(err, errno, "cannot survey the hardware: %m");
+    if (hwloc_topology_load(topology) < 0) {
+        error_set(err, errno, "hwloc cannot read this machine's topology: %m");
+        hwloc_topology_destroy(topology);
+        return error_result(err);
+    }
+
+    uint64_t usable = hwloc_get_root_obj(topology)->total_memory;
+
+    describe_processors(topology, &hardware);
+    hardware.kernel = system.release;
+    if (hwloc_topology_is_thissystem(topology)) {
+        describe_real_memory(root, usable, pending_bytes, &hardware);
+        hardware.gpus = sum_over(root, "sys/bus/pci/devices", gpus_in_device);
+    } else {
+        hardware.memory_mib = hardware.job_memory_mib = usable / MIB;
+    }
+    *out = message_copy(&hardware.base);
+    hwloc_topology_destroy(topology);
+    return 0;
+}
