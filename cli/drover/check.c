@@ -1,0 +1,32 @@
+/* `drover check`, which needs no daemon. */
+#include "base/command.h"
+#include "base/error.h"
+#include "base/text.h"
+#include "config/cluster.h"
+
+#include <stdio.h>
+
+static int run_check(const struct invocation *call, struct error *err)
+{
+    AUTO_CLUSTER struct cluster *cluster = NULL;
+
+    if (cluster_load(call->argv[0], &cluster, err) < 0)
+        return error_result(err);
+    for (size_t i = 0; i < cluster->warnings.count; i++)
+        fprintf(stderr, "drover: warning: %s\n", text_printable(cluster->warnings.items[i]));
+    printf("%s is valid: %zu node%s, %zu network%s, %zu partition%s, %zu account%s\n",
+           call->argv[0], cluster->n_nodes, plural(cluster->n_nodes), cluster->n_networks,
+           plural(cluster->n_networks), cluster->n_partitions, plural(cluster->n_partitions),
+           cluster->n_accounts, plural(cluster->n_accounts));
+    return 0;
+}
+
+const struct command check_command = {
+    .name = "check",
+    .usage = "FILE",
+    .summary = "Validate a configuration. This needs no daemon.",
+    .example = "drover check cluster.yaml",
+    .min_args = 1,
+    .max_args = 1,
+    .run = run_check,
+};

@@ -1,0 +1,74 @@
+/* The head stores this text, so a change to its form makes every running node stale. */
+#include "base/strbuf.h"
+#include "base/xalloc.h"
+#include "config/cluster.h"
+
+static int compare_lines(const void *a, const void *b)
+{
+    return strcmp(*(char *const *)a, *(char *const *)b);
+}
+
+/* The MAC is left out: it says which machine the node is, and not how that is set up. */
+static void add_interface(struct strlist *lines, const struct interface_config *interface)
+{
+    const struct network_config *network = interface->network;
+    const char *name = interface->name;
+
+    strlist_addf(lines, "interface %s %s/%u", name, ipv4_text(interface->address).text,
+                 network->prefix_length);
+    if (network->boot)
+        strlist_addf(lines, "head %s %s", name, ipv4_text(network->head).text);
+    if (network->gateway)
+        strlist_addf(lines, "gateway %s %s", name, ipv4_text(network->gateway).text);
+    if (network->mtu)
+        strlist_addf(lines, "mtu %s %u", name, network->mtu);
+    for (size_t i = 0; i < network->n_dns; i++)
+        strlist_addf(lines, "dns %s %zu %s", name, i, ipv4_text(network->dns[i]).text);
+    for (size_t i = 0; i < network->n_routes; i++) {
+        const struct route_config *route = &network->routes[i];
+
+        strlist_addf(lines, "route %s %s/%u %s", name, ipv4_text(route->subnet).text,
+                     route->prefix_length, ipv4_text(route->via).text);
+    }
+}
+
+static void add_pairs(struct strlist *lines, const char *label, const struct pair_config *pairs,
+                      size_t count)
+{
+    for (size_t i = 0; i < count; i++)
+        strlist_addf(lines, "%s %s %s", label, pairs[i].name, pairs[i].value);
+}
+
+static void add_words(struct strlist *lines, const char *label, const struct strlist *words)
+{
+    AUTO_FREE char *text = strlist_join(words, " ");
+
+    if (words->count)
+        strlist_addf(lines, "%s %s", label, text);
+}
+
+char *node_boot_fingerprint(const struct node_config *node)
+{
+    AUTO_STRLIST struct strlist lines = { 0 };
+
+    strlist_addf(&lines, "image %s", node->image);
+    add_words(&lines, "kernel_args", &node->kernel_args);
+    add_words(&lines, "load", &node->modules_load);
+    for (size_t i = 0; i < node->modules_blacklist.count; i++)
+        strlist_addf(&lines, "blacklist %s", node->modules_blacklist.items[i]);
+    add_pairs(&lines, "options", node->module_options, node->n_module_options);
+    add_pairs(&lines, "sysctl", node->sysctl, node->n_sysctl);
+    for (size_t i = 0; i < node->n_interfaces; i++) {
+        if (!node->interfaces[i].unsupported)
+            add_interface(&lines, &node->interfaces[i]);
+    }
+    for (size_t i = 0; i < node->n_mounts; i++) {
+        const struct mount_config *mount = &node->mounts[i];
+
+        strlist_addf(&lines, "mount %s\t%s\t%s\t%s", mount->path, mount->source, mount->type,
+                     mount->options);
+    }
+    /* The order of a map's keys in the file means nothing. */
+    qsort(lines.items, lines.count, sizeof(*lines.items), compare_lines);
+    return strlist_join(&lines, "\n");
+}

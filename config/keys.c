@@ -1,0 +1,204 @@
+/* Every key of cluster.yaml. docs/configuration.md describes them. */
+#include "config/cluster.h"
+#include "config/scalars.h"
+
+#define FIELDS(...) ((const struct field[]){ __VA_ARGS__, { 0 } })
+#define CHOICES(...) parse_choice, .choices = ((const char *const[]){ __VA_ARGS__, NULL })
+#define ITEM(...) .item = (&(const struct field){ .shape = __VA_ARGS__ })
+#define AT(type, member) .stored = true, .offset = offsetof(struct type, member)
+
+static const char *const roles[] = {
+    [NODE_ROLE_COMPUTE] = "compute",
+    [NODE_ROLE_LOGIN] = "login",
+    [NODE_ROLE_TRANSFER] = "transfer",
+    [NODE_ROLE_SERVICE] = "service",
+    NULL,
+};
+
+static const char *const periods[] = {
+    [PERIOD_MONTH] = "month",
+    [PERIOD_QUARTER] = "quarter",
+    [PERIOD_YEAR] = "year",
+    [PERIOD_LIFE] = "life",
+    NULL,
+};
+
+const char *node_role_name(enum node_role role)
+{
+    return roles[role];
+}
+
+const char *quota_period_name(enum quota_period period)
+{
+    return periods[period];
+}
+
+/* clang-format off */
+const struct field network_fields[] = {
+    { "subnet", SHAPE_ONE, parse_subnet, .required = true },
+    { "head", SHAPE_ONE, parse_address, AT(network_config, head) },
+    { "boot", SHAPE_ONE, parse_bool, AT(network_config, boot), .fallback = "false" },
+    { "gateway", SHAPE_ONE, parse_address, AT(network_config, gateway) },
+    { "dns", SHAPE_LIST, .parse = parse_address },
+    { "mtu", SHAPE_ONE, parse_count, AT(network_config, mtu), .min = 576, .max = 65535 },
+    { "routes", SHAPE_NAMED, parse_subnet, ITEM(SHAPE_ONE, parse_address) },
+    { "type", SHAPE_ONE, CHOICES("ethernet", "infiniband"), .fallback = "ethernet" },
+    { "vlan", SHAPE_ONE, parse_count, .min = 1, .max = 4094, .inert = true },
+    { "rdma", SHAPE_ONE, CHOICES("roce", "soft-roce"), .inert = true },
+    { "pkey", SHAPE_ONE, parse_hex, .max = 4, .inert = true },
+    { 0 },
+};
+
+const struct field interface_fields[] = {
+    { "network", SHAPE_ONE, .parse = parse_name },
+    { "address", SHAPE_LIST, parse_address, .per_node = true },
+    { "mac", SHAPE_LIST, parse_mac, .per_node = true },
+    { "bond", SHAPE_LIST, parse_interface_name, .inert = true },
+    { "mode", SHAPE_ONE, CHOICES("balance-rr", "active-backup", "balance-xor", "broadcast",
+                                 "802.3ad", "balance-tlb", "balance-alb"), .inert = true },
+    { "guid", SHAPE_LIST, parse_hex, .max = 16, .per_node = true, .inert = true },
+    { "min_gbps", SHAPE_ONE, parse_real, .inert = true },
+    { 0 },
+};
+
+const struct field mount_fields[] = {
+    { "source", SHAPE_ONE, parse_line, AT(mount_config, source), .min = 1, .required = true },
+    { "type", SHAPE_ONE, parse_name, AT(mount_config, type), .required = true },
+    { "options", SHAPE_ONE, parse_line, AT(mount_config, options), .fallback = "" },
+    { 0 },
+};
+
+/* The keys that profiles and nodes share. */
+static const struct field setting_fields[] = {
+    { "role", SHAPE_ONE, parse_choice, AT(node_config, role), .choices = roles,
+      .fallback = "compute" },
+    { "image", SHAPE_ONE, parse_image_name, AT(node_config, image),
+      .fallback = CLUSTER_DEFAULT_IMAGE },
+    { "netboot", SHAPE_ONE, parse_bool, AT(node_config, netboot), .fallback = "true" },
+    { "kernel_args", SHAPE_WORDS, parse_kernel_arg, AT(node_config, kernel_args) },
+    { "interfaces", SHAPE_NAMED, parse_interface_name,
+      ITEM(SHAPE_STRUCT, .fields = interface_fields) },
+    { "mounts", SHAPE_NAMED, parse_path, ITEM(SHAPE_STRUCT, .fields = mount_fields) },
+    { "modules", SHAPE_STRUCT, .stored = true, .fields = FIELDS(
+        { "load", SHAPE_LIST, parse_name, AT(node_config, modules_load) },
+        { "blacklist", SHAPE_LIST, parse_name, AT(node_config, modules_blacklist) },
+        { "options", SHAPE_NAMED, parse_name, ITEM(SHAPE_ONE, parse_line) }) },
+    { "sysctl", SHAPE_NAMED, parse_sysctl_name, ITEM(SHAPE_ONE, parse_line) },
+    { "features", SHAPE_LIST, parse_name, AT(node_config, features) },
+    { "hardware", SHAPE_STRUCT, AT(node_config, hardware), .fields = FIELDS(
+        { "cores", SHAPE_ONE, parse_count, AT(hardware_config, cores), .min = 1, .max = 8192 },
+        { "memory", SHAPE_ONE, parse_mib, AT(hardware_config, memory_mib) },
+        { "gpus", SHAPE_ONE, parse_count, AT(hardware_config, gpus), .max = 64 },
+        { "gpu_type", SHAPE_ONE, parse_name, AT(hardware_config, gpu_type) }) },
+    { "job_memory", SHAPE_ONE, parse_mib, AT(node_config, job_memory_mib) },
+    { "speed_factor", SHAPE_ONE, parse_real, AT(node_config, speed_factor), .min = 1,
+      .fallback = "1" },
+    { "prolog", SHAPE_COMMAND, parse_any, AT(node_config, prolog) },
+    { "epilog", SHAPE_COMMAND, parse_any, AT(node_config, epilog) },
+    { "files", SHAPE_NAMED, parse_path, .inert = true, ITEM(SHAPE_STRUCT, .fields = FIELDS(
+        { "source", SHAPE_ONE, .parse = parse_line },
+        { "template", SHAPE_ONE, .parse = parse_line },
+        { "mode", SHAPE_ONE, .parse = parse_mode },
+        { "secret", SHAPE_ONE, .parse = parse_bool })) },
+    { "power", SHAPE_STRUCT, .inert = true, .fields = FIELDS(
+        { "type", SHAPE_ONE, CHOICES("ipmi", "redfish") },
+        { "address", SHAPE_LIST, parse_line, .per_node = true },
+        { "mac", SHAPE_LIST, parse_mac, .per_node = true },
+        { "user", SHAPE_ONE, .parse = parse_line },
+        { "password_file", SHAPE_ONE, .parse = parse_line }) },
+    { "services", SHAPE_STRUCT, .inert = true, .fields = FIELDS(
+        { "init", SHAPE_ONE, .parse = parse_line },
+        { "wait_for", SHAPE_LIST, .parse = parse_line },
+        { "mask", SHAPE_LIST, .parse = parse_line }) },
+    { "checks", SHAPE_NAMED, parse_name, .inert = true, ITEM(SHAPE_STRUCT, .fields = FIELDS(
+        { "command", SHAPE_COMMAND, .parse = parse_any },
+        { "every", SHAPE_ONE, parse_duration, .min = 1 })) },
+    { "disks", SHAPE_NAMED, parse_path, .inert = true, ITEM(SHAPE_STRUCT, .fields = FIELDS(
+        { "match", SHAPE_STRUCT, .fields = FIELDS(
+            { "path", SHAPE_ONE, .parse = parse_line },
+            { "serial", SHAPE_ONE, .parse = parse_line },
+            { "model", SHAPE_ONE, .parse = parse_line }) },
+        { "filesystem", SHAPE_ONE, .parse = parse_name },
+        { "format", SHAPE_ONE, CHOICES("never", "if-blank", "always") })) },
+    { "reboot", SHAPE_ONE, CHOICES("kexec", "firmware"), .inert = true },
+    { "switch", SHAPE_ONE, parse_name, .inert = true },
+    { 0 },
+};
+
+const struct field node_fields[] = {
+    { "profiles", SHAPE_LIST, .parse = parse_name },
+    { .fields = setting_fields },
+};
+
+static const struct field profile_fields[] = {
+    { "include", SHAPE_LIST, .parse = parse_name },
+    { .fields = setting_fields },
+};
+
+const struct field partition_fields[] = {
+    { "nodes", SHAPE_LIST, parse_any, .required = true },
+    { "default", SHAPE_ONE, parse_bool, AT(partition_config, is_default), .fallback = "false" },
+    { "exclusive", SHAPE_ONE, parse_bool, AT(partition_config, exclusive), .fallback = "false" },
+    { "max_time", SHAPE_ONE, parse_limit, AT(partition_config, max_time), .min = 1,
+      .fallback = "unlimited" },
+    { "default_time", SHAPE_ONE, parse_limit, AT(partition_config, default_time), .min = 1 },
+    { "tier", SHAPE_ONE, parse_count, AT(partition_config, tier), .max = 65535, .fallback = "1" },
+    { "preemptible", SHAPE_ONE, parse_bool, AT(partition_config, preemptible),
+      .fallback = "false" },
+    { "grace", SHAPE_ONE, parse_duration, AT(partition_config, grace), .fallback = "60s" },
+    { "charge", SHAPE_STRUCT, AT(partition_config, charge), .fields = FIELDS(
+        { "core", SHAPE_ONE, parse_real, AT(charge_config, core), .fallback = "1" },
+        { "memory", SHAPE_ONE, parse_real, AT(charge_config, memory), .fallback = "0" },
+        { "gpu", SHAPE_ONE, parse_real, AT(charge_config, gpu), .fallback = "0" }) },
+    { "memory_per_core", SHAPE_ONE, parse_memory_per_core,
+      AT(partition_config, memory_per_core_mib) },
+    { "per_user", SHAPE_STRUCT, AT(partition_config, per_user), .fields = FIELDS(
+        { "running", SHAPE_ONE, parse_count, AT(user_limits_config, running), .min = 1 },
+        { "submitted", SHAPE_ONE, parse_count, AT(user_limits_config, submitted), .min = 1 },
+        { "cores", SHAPE_ONE, parse_count, AT(user_limits_config, cores), .min = 1 },
+        { "gpus", SHAPE_ONE, parse_count, AT(user_limits_config, gpus), .min = 1 }) },
+    { "accounts", SHAPE_LIST, parse_name, AT(partition_config, accounts) },
+    { 0 },
+};
+
+const struct field account_fields[] = {
+    { "users", SHAPE_LIST, parse_user_name, AT(account_config, users) },
+    { "groups", SHAPE_LIST, parse_user_name, AT(account_config, groups) },
+    { "quota", SHAPE_ONE, parse_quota, AT(account_config, quota), .fallback = "unlimited" },
+    { "high_priority", SHAPE_ONE, parse_quota, AT(account_config, high_priority) },
+    { "period", SHAPE_ONE, parse_choice, AT(account_config, period), .choices = periods,
+      .fallback = "month" },
+    { 0 },
+};
+
+static const struct field scheduler_fields[] = {
+    { "fair_share", SHAPE_ONE, parse_bool, AT(scheduler_config, fair_share), .fallback = "true" },
+    { "half_life", SHAPE_ONE, parse_duration, AT(scheduler_config, half_life), .min = 1,
+      .fallback = "14d" },
+    { "age_weight", SHAPE_ONE, parse_real, AT(scheduler_config, age_weight), .fallback = "0" },
+    { "first_job_id", SHAPE_ONE, parse_job_id, AT(scheduler_config, first_job_id),
+      .fallback = "1" },
+    { "lost_after", SHAPE_ONE, parse_duration, AT(scheduler_config, lost_after), .min = 1,
+      .fallback = "5m" },
+    { "kill_wait", SHAPE_ONE, parse_duration, AT(scheduler_config, kill_wait), .fallback = "30s" },
+    { "mail_command", SHAPE_COMMAND, parse_any, AT(scheduler_config, mail_command) },
+    { "max_array_size", SHAPE_ONE, parse_count, AT(scheduler_config, max_array_size), .min = 1,
+      .max = 4000001, .fallback = "1000001" },
+    { 0 },
+};
+
+const struct field cluster_fields[] = {
+    { "version", SHAPE_ONE, .parse = parse_count },
+    { "cluster", SHAPE_ONE, parse_name, AT(cluster, name), .fallback = "cluster" },
+    { "admins", SHAPE_STRUCT, .stored = true, .fields = FIELDS(
+        { "users", SHAPE_LIST, parse_user_name, AT(cluster, admin_users) },
+        { "groups", SHAPE_LIST, parse_user_name, AT(cluster, admin_groups) }) },
+    { "networks", SHAPE_NAMED, parse_name, ITEM(SHAPE_STRUCT, .fields = network_fields) },
+    { "profiles", SHAPE_NAMED, parse_name, ITEM(SHAPE_STRUCT, .fields = profile_fields) },
+    { "nodes", SHAPE_NAMED, parse_any, ITEM(SHAPE_STRUCT, .fields = node_fields) },
+    { "partitions", SHAPE_NAMED, parse_name, ITEM(SHAPE_STRUCT, .fields = partition_fields) },
+    { "accounts", SHAPE_NAMED, parse_name, ITEM(SHAPE_STRUCT, .fields = account_fields) },
+    { "scheduler", SHAPE_STRUCT, AT(cluster, scheduler), .fields = scheduler_fields },
+    { 0 },
+};
+/* clang-format on */

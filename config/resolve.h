@@ -1,0 +1,49 @@
+/* The steps that turn a checked file into a cluster. They fail as value_error() does. */
+#pragma once
+#include "base/map.h"
+#include "config/cluster.h"
+#include "config/schema.h"
+
+struct cluster_store {
+    struct pool pool;
+    const struct value *root;
+    struct map networks, profiles, nodes, partitions, accounts; /* by name */
+    struct map macs, addresses;                                 /* to a struct claim */
+};
+
+/* Who has an address. */
+struct claim {
+    const char *node, *interface;
+    unsigned line;
+};
+
+/* A node's place in the range that it was written in. */
+struct range_place {
+    const struct value *key; /* the range */
+    size_t index, count;
+};
+
+/* In the order that they depend on each other. */
+int resolve_networks(struct cluster *cluster, struct error *err);
+int resolve_profiles(struct cluster *cluster, struct error *err);
+int resolve_nodes(struct cluster *cluster, struct error *err);
+int resolve_accounts(struct cluster *cluster, struct error *err);
+int resolve_partitions(struct cluster *cluster, struct error *err);
+
+/* Sets node->profiles and node->merged from an entry of `nodes`. */
+int resolve_layers(struct cluster *cluster, const struct value *entry, struct node_config *node,
+                   struct error *err);
+int resolve_interfaces(struct cluster *cluster, const struct range_place *place,
+                       struct node_config *node, struct error *err);
+
+/* Fails, with no place in the cause, unless a machine on that network can have the address. */
+int network_check_address(const struct network_config *network, uint32_t address,
+                          struct error *err);
+
+/* Appends a setting for each value of `map`, and for each default that applies. */
+void settings_list(const struct field *fields, const struct value *map, struct settings *out);
+/* Replaces the value of a setting that is there. */
+void settings_replace(struct settings *settings, const char *key, const char *value);
+
+/* The map under a top-level key, or an empty one. */
+const struct value *cluster_section(const struct cluster *cluster, const char *name);
