@@ -15,7 +15,9 @@ static int append(void *out, unsigned char *bytes, size_t size)
 static bool is_flat(const struct value *value)
 {
     for (size_t i = 0; i < value->count; i++) {
-        if (value->members[i].value->kind == VALUE_MAP)
+        enum value_kind kind = value->members[i].value->kind;
+
+        if (kind == VALUE_MAP || kind == VALUE_EMPTY) /* in braces, that would become '' */
             return false;
     }
     return true;
@@ -23,7 +25,7 @@ static bool is_flat(const struct value *value)
 
 static int add_scalar(yaml_document_t *document, const struct value *value)
 {
-    const char *text = value->kind == VALUE_TEXT ? value->text : "null";
+    const char *text = value->kind == VALUE_NULL ? "null" : value->text;
     bool looks_null = !*text || streq(text, "~") || strcasecmp(text, "null") == 0;
 
     return yaml_document_add_scalar(document, NULL, (const yaml_char_t *)text, -1,
@@ -46,10 +48,6 @@ static int add_value(yaml_document_t *document, const struct value *value)
         return add_scalar(document, value);
     for (size_t i = 0; id && i < value->count; i++) {
         const struct member *member = &value->members[i];
-
-        if (member->value->kind == VALUE_EMPTY)
-            continue;
-
         int key = member->key ? add_scalar(document, member->key) : -1;
         int child = add_value(document, member->value);
 
