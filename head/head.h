@@ -1,12 +1,11 @@
 /* droverd: one event loop owns all of this, and nothing on it may block. */
 #pragma once
-#include "base/util.h"
+#include "base/strlist.h"
 
 struct cluster;
 struct error;
 struct handler;
 struct node;
-struct strlist;
 
 struct head {
     struct event_base *base;
@@ -14,11 +13,12 @@ struct head {
     struct db *db;
     struct workers *workers;
     const struct cluster *cluster; /* in force; replaced by each apply */
+    uint64_t revision; /* of that configuration; 0 before the first apply */
     char ca_fingerprint[65];       /* SHA-256 of the CA's certificate, in hex */
     /* Each module's own state: */
-    struct authority *authority;
     struct users *users;
     struct nodes *nodes;
+    struct node_waits *node_waits;
     struct gate *gate;
     struct catalog *catalog;
     struct boot_service *boot;
@@ -29,6 +29,12 @@ enum node_event {
     NODE_CHANGED,  /* its state, link, drain or hardware */
     NODE_REBOOTED, /* it has a new boot id: whatever ran on it has gone */
     NODE_REMOVED,  /* it is about to leave the configuration */
+};
+
+/* What `drover status` shows. */
+struct head_status {
+    struct strlist problems; /* each a line that names the cause and the remedy */
+    uint64_t jobs_running, jobs_pending;
 };
 
 /* A part of the head. Any member may be NULL. */
@@ -47,6 +53,7 @@ struct head_module {
     void (*node_event)(struct head *head, struct node *node, enum node_event event);
     /* An image has a new version. */
     void (*images_changed)(struct head *head);
+    void (*status)(struct head *head, struct head_status *status);
 };
 
 /* In the order in which they start and are told of events. Ends with NULL. */

@@ -20,9 +20,9 @@ struct node {
     char boot_id[40]; /* empty before its first boot */
     int64_t boot_time;
     char key_hash[65];
-    char setup_id[65];      /* of the setup that it booted with */
     Pb__NodeStatus *status; /* the last one, also from before a restart; or NULL */
     struct conn *link;      /* to its agent, from Hello on; or NULL */
+    struct peer *peer; /* the owner of that link */
     int64_t heard_ms;       /* on the steady clock; at first, when the head started */
     uint32_t load_percent;
     uint64_t free_memory_mib;
@@ -57,3 +57,8 @@ void node_note_boot(struct node *node, const char *name, const char *problem);
 /* For head/node*.c: */
 void node_set_state(struct node *node, enum node_state state, const char *reason);
 void node_save(struct node *node);
+/* Before an apply: cuts off the nodes that `next` lacks, and announces NODE_REMOVED. */
+void nodes_remove_absent(struct head *head, const struct cluster *next);
+void node_assess(struct node *node); /* sets the state of a linked node from its status */
+void node_add_event(struct node *node, const char *name);
+bool node_is_stale(const struct node *node);

@@ -19,7 +19,9 @@ struct request {
     void *message;        /* of the handler's type; lives until the request is answered */
     /* For request.c and dispatch.c: */
     struct pending *pending;
-    struct conn *conn;
+    struct peer *peer; /* valid only during the handler */
+    uint32_t id;
+    bool local; /* it came on the head's own socket */
     void (*gone)(struct request *request, bool for_good, void *arg);
     void *gone_arg;
 };

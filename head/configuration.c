@@ -1,0 +1,181 @@
+#include "head/configuration.h"
+
+#include "base/error.h"
+#include "base/log.h"
+#include "base/site.h"
+#include "base/strbuf.h"
+#include "base/workers.h"
+#include "base/xalloc.h"
+#include "config/cluster.h"
+#include "head/db.h"
+#include "head/nodes.h"
+#include "head/request.h"
+#include "proto/admin.pb-c.h"
+
+#include <inttypes.h>
+#include <time.h>
+
+/* A file on its way through a worker thread, since a large one takes long to parse. */
+struct proposal {
+    struct request *request;
+    struct cluster *cluster;
+    struct error err;
+};
+
+static int check_with_modules(struct head *head, const struct cluster *next,
+                              struct strlist *warnings, struct error *err)
+{
+    for (const struct head_module *const *module = head_modules; *module; module++) {
+        if ((*module)->check_config && (*module)->check_config(head, next, warnings, err) < 0)
+            return error_result(err);
+    }
+    return 0;
+}
+
+static void put_in_force(struct request *request, struct cluster *next)
+{
+    const Pb__ConfigApply *message = request->message;
+    struct head *head = request->head;
+    struct cluster *previous = (struct cluster *)head->cluster;
+
+    db_write(head->db, "INSERT INTO configurations VALUES (?, ?, ?, ?, ?)", DB_INT(++head->revision),
+             DB_INT(time(NULL)), DB_TEXT(request->user->name), DB_TEXT(message->file_name),
+             DB_BLOB(message->text.data, message->text.len));
+    log_info("%s applied %s as revision %" PRIu64, request->user->name, message->file_name,
+             head->revision);
+    nodes_remove_absent(head, next);
+    head->cluster = next;
+    HEAD_TELL_MODULES(head, config_applied, previous)
+    cluster_free(previous);
+}
+
+static int consider(struct request *request, struct cluster **next, struct error *err)
+{
+    const Pb__ConfigApply *message = request->message;
+    struct head *head = request->head;
+    AUTO_STRLIST struct strlist changes = { 0 };
+    AUTO_STRLIST struct strlist warnings = { 0 };
+    Pb__ConfigApplied reply = PB__CONFIG_APPLIED__INIT;
+
+    strlist_add_vector(&warnings, (const char *const *)(*next)->warnings.items);
+    if (check_with_modules(head, *next, &warnings, err) < 0 || db_check_writable(head->db, err) < 0)
+        return error_result(err);
+    cluster_diff(head->cluster, *next, &changes);
+    if (!message->dry_run)
+        put_in_force(request, take_ptr(next));
+    reply.changes = changes.items;
+    reply.n_changes = changes.count;
+    reply.warnings = warnings.items;
+    reply.n_warnings = warnings.count;
+    reply.revision = head->revision;
+    request_reply_durable(request, &reply.base);
+    return 0;
+}
+
+static void parse(void *arg)
+{
+    struct proposal *proposal = arg;
+    const Pb__ConfigApply *message = proposal->request->message;
+
+    cluster_parse(message->file_name, message->text.len ? (const char *)message->text.data : "",
+                  message->text.len, &proposal->cluster, &proposal->err);
+}
+
+static void on_parsed(void *arg)
+{
+    AUTO_FREE struct proposal *proposal = arg;
+    AUTO_CLUSTER struct cluster *next = proposal->cluster;
+
+    if (!next || consider(proposal->request, &next, &proposal->err) < 0)
+        request_fail(proposal->request, &proposal->err);
+}
+
+static int apply(struct request *request, UNUSED struct error *err)
+{
+    struct proposal *proposal = xcalloc(1, sizeof(*proposal));
+
+    proposal->request = request;
+    workers_submit(request->head->workers, parse, on_parsed, proposal);
+    return 0;
+}
+
+static int copy_text(sqlite3_stmt *row, void *text, UNUSED struct error *err)
+{
+    const void *bytes = sqlite3_column_blob(row, 0);
+
+    strbuf_add(text, bytes, sqlite3_column_bytes(row, 0));
+    return 1;
+}
+
+static int get(struct request *request, struct error *err)
+{
+    AUTO_STRBUF struct strbuf text = { 0 };
+    Pb__ConfigText reply = PB__CONFIG_TEXT__INIT;
+    int found = db_query(request->head->db, copy_text, &text, err,
+                         "SELECT text FROM configurations ORDER BY revision DESC LIMIT 1");
+
+    if (found < 0)
+        return found;
+    if (!found) {
+        error_set(err, ENOENT, "no configuration has been applied");
+        return error_hint(err, "'drover config init' prints one to start from");
+    }
+    reply.text = message_bytes(&text);
+    request_reply(request, &reply.base);
+    return 0;
+}
+
+static int status(struct request *request, struct error *err)
+{
+    struct head *head = request->head;
+    struct head_status found = { 0 };
+    Pb__Status reply = PB__STATUS__INIT;
+
+    if (db_check_writable(head->db, err) < 0)
+        strlist_addf(&found.problems, "%s; %s", err->cause, err->hint);
+    HEAD_TELL_MODULES(head, status, &found)
+    reply.cluster = (char *)head->cluster->name;
+    reply.release = DROVER_VERSION;
+    reply.revision = head->revision;
+    reply.ca_fingerprint = head->ca_fingerprint;
+    reply.problems = found.problems.items;
+    reply.n_problems = found.problems.count;
+    reply.jobs_running = found.jobs_running;
+    reply.jobs_pending = found.jobs_pending;
+    request_reply(request, &reply.base);
+    strlist_free(&found.problems);
+    return 0;
+}
+
+static int load(sqlite3_stmt *row, void *arg, struct error *err)
+{
+    struct head *head = arg;
+    struct cluster *cluster = NULL;
+    const char *text = sqlite3_column_blob(row, 2);
+
+    if (cluster_parse(db_text(row, 1), text ? text : "", sqlite3_column_bytes(row, 2), &cluster, err) < 0)
+        return error_prefix(err, "cannot read the configuration in force");
+    head->revision = sqlite3_column_int64(row, 0);
+    head->cluster = cluster;
+    return 1;
+}
+
+static int start(struct head *head, struct error *err)
+{
+    int found = db_query(head->db, load, head, err,
+                         "SELECT revision, file_name, text FROM configurations"
+                         " ORDER BY revision DESC LIMIT 1");
+
+    if (found == 0)
+        head->cluster = cluster_empty();
+    return MIN(found, 0);
+}
+
+static const struct handler handlers[] = {
+    { &pb__config_apply__descriptor, ROLE_ADMIN, apply },
+    { &pb__config_get__descriptor, ROLE_ADMIN, get },
+    { &pb__status_get__descriptor, ROLE_USER, status },
+    { 0 },
+};
+
+const struct head_module configuration_module = { .start = start, .handlers = handlers };

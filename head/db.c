@@ -1,0 +1,256 @@
+#include "head/db.h"
+
+#include "base/clock.h"
+#include "base/error.h"
+#include "base/fs.h"
+#include "base/log.h"
+#include "base/workers.h"
+#include "base/xalloc.h"
+#include "head/schema.h"
+#include "head/sql.h"
+
+#include <event2/event.h>
+#include <fcntl.h>
+#include <pthread.h>
+
+#define RETRY_MS 500
+
+/* A statement, or with no `sql` a callback. */
+struct entry {
+    const char *sql;
+    struct db_value *values; /* one allocation, with the data behind the last value */
+    void (*done)(void *arg);
+    void *arg;
+};
+
+struct batch {
+    struct entry *entries;
+    size_t count;
+    bool writes;
+};
+
+struct db {
+    char *path;
+    struct sql *writer;
+    struct workers *thread;
+    pthread_key_t reader;
+    struct event *flush;
+    struct batch filling, committing; /* the thread has the second while `busy` */
+    bool busy;
+    struct error attempt; /* the thread's; a code of 0 is success */
+    struct error trouble; /* the loop's copy of the last */
+};
+
+static void batch_free(struct batch *batch)
+{
+    for (size_t i = 0; i < batch->count; i++)
+        free(batch->entries[i].values);
+    free(batch->entries);
+    *batch = (struct batch){ 0 };
+}
+
+static int commit(struct sql *sql, const struct batch *batch, struct error *err)
+{
+    struct error ignored;
+    int result = sql_run(sql, "BEGIN IMMEDIATE", DB_VALUES(), NULL, NULL, err);
+
+    for (size_t i = 0; i < batch->count && result == 0; i++) {
+        if (batch->entries[i].sql)
+            result = sql_run(sql, batch->entries[i].sql, batch->entries[i].values, NULL, NULL, err);
+    }
+    if (result == 0)
+        result = sql_run(sql, "COMMIT", DB_VALUES(), NULL, NULL, err);
+    if (result < 0)
+        sql_run(sql, "ROLLBACK", DB_VALUES(), NULL, NULL, &ignored);
+    return result;
+}
+
+static void commit_on_thread(void *arg)
+{
+    struct db *db = arg;
+
+    if (commit(db->writer, &db->committing, &db->attempt) == 0)
+        db->attempt.code = 0;
+}
+
+static void run_callbacks(struct db *db)
+{
+    for (size_t i = 0; i < db->committing.count; i++) {
+        const struct entry *entry = &db->committing.entries[i];
+
+        if (entry->done)
+            entry->done(entry->arg);
+    }
+    batch_free(&db->committing);
+    if (db->filling.count)
+        event_active(db->flush, EV_TIMEOUT, 0);
+}
+
+static void on_committed(void *arg)
+{
+    struct db *db = arg;
+
+    db->busy = false;
+    if (db->attempt.code == EINVAL) {
+        /* Memory and disk now disagree. The disk is right, so start again from it. */
+        log_error("a database write is wrong: %s", db->attempt.cause);
+        abort();
+    }
+    if (db->attempt.code && !db->trouble.code)
+        log_error("cannot write %s: %s; trying until it works", db->path, db->attempt.cause);
+    if (!db->attempt.code && db->trouble.code)
+        log_info("%s can be written again", db->path);
+    db->trouble = db->attempt;
+    if (db->trouble.code)
+        evtimer_add(db->flush, TIMEVAL_MS(RETRY_MS));
+    else
+        run_callbacks(db);
+}
+
+static void on_flush(UNUSED int fd, UNUSED short what, void *arg)
+{
+    struct db *db = arg;
+
+    if (db->busy)
+        return;
+    if (!db->committing.count) {
+        db->committing = db->filling;
+        db->filling = (struct batch){ 0 };
+    }
+    db->busy = db->committing.writes;
+    if (db->busy)
+        workers_submit(db->thread, commit_on_thread, on_committed, db);
+    else
+        run_callbacks(db);
+}
+
+static void enqueue(struct db *db, struct entry entry)
+{
+    *ARRAY_PUSH(db->filling.entries, db->filling.count) = entry;
+    db->filling.writes |= entry.sql != NULL;
+    if (!db->committing.count)
+        event_active(db->flush, EV_TIMEOUT, 0);
+}
+
+static size_t data_size(const struct db_value *value)
+{
+    if (!value->data)
+        return 0;
+    return value->type == DB_STRING ? strlen(value->data) + 1 : value->size;
+}
+
+void db_write_values(struct db *db, const char *sql, const struct db_value *values)
+{
+    size_t count = 0, size = 0;
+
+    do
+        size += sizeof(*values) + data_size(&values[count]);
+    while (values[count++].type != DB_END);
+
+    struct db_value *copy = xmalloc(size);
+    char *data = (char *)(copy + count);
+
+    for (size_t i = 0; i < count; i++) {
+        copy[i] = values[i];
+        if (values[i].data)
+            copy[i].data = memcpy(data, values[i].data, data_size(&values[i]));
+        data += data_size(&values[i]);
+    }
+    enqueue(db, (struct entry){ .sql = sql, .values = copy });
+}
+
+void db_after_commit(struct db *db, void (*done)(void *arg), void *arg)
+{
+    enqueue(db, (struct entry){ .done = done, .arg = arg });
+}
+
+int db_check_writable(struct db *db, struct error *err)
+{
+    if (!db->trouble.code)
+        return 0;
+    error_set(err, db->trouble.code, "the head cannot write %s: %s", db->path, db->trouble.cause);
+    return error_hint(err, "make room on that disk, or repair it; the head then goes on by itself");
+}
+
+int db_query_values(struct db *db, db_row_fn *row, void *arg, struct error *err, const char *sql,
+                    const struct db_value *values)
+{
+    struct sql *reader = pthread_getspecific(db->reader);
+
+    if (!reader) {
+        if (sql_open(db->path, false, &reader, err) < 0)
+            return error_prefix(err, "cannot read %s", db->path);
+        pthread_setspecific(db->reader, reader);
+    }
+    return sql_run(reader, sql, values, row, arg, err);
+}
+
+static int check_verdict(sqlite3_stmt *row, UNUSED void *arg, struct error *err)
+{
+    return streq(db_text(row, 0), "ok") ? 0 : error_set(err, EIO, "%s", db_text(row, 0));
+}
+
+/* A marker beside the database tells a new head from one whose database was emptied or lost. */
+static int open_checked(const char *path, struct sql **out, struct error *err)
+{
+    AUTO_FREE char *marker = xasprintf("%s.exists", path);
+    bool used = fs_exists(marker);
+    AUTO_CLOSE int fd = open(path, O_RDWR | O_CLOEXEC | (used ? 0 : O_CREAT), 0600);
+
+    if (fd < 0)
+        return error_set(err, errno, "%m");
+    if (used && lseek(fd, 0, SEEK_END) == 0)
+        return error_set(err, EIO, "it is empty, but this head has had state");
+    close_fd(&fd); /* later, this would drop SQLite's locks */
+    if (sql_open(path, true, out, err) < 0 ||
+        sql_run(*out, "PRAGMA quick_check(1)", DB_VALUES(), check_verdict, NULL, err) < 0 ||
+        schema_migrate((*out)->handle, schema_steps, err) < 0)
+        return error_result(err);
+    return used ? 0 : fs_replace(marker, "", 0, 0600, true, err);
+}
+
+static void close_reader(void *reader)
+{
+    sql_close(reader);
+}
+
+int db_open(struct event_base *base, const char *path, struct db **out, struct error *err)
+{
+    struct sql *writer = NULL;
+
+    if (open_checked(path, &writer, err) < 0) {
+        sql_close(writer);
+        if (!err->hint[0])
+            error_hint(err, "put back a copy of the state folder, or move it away to start anew");
+        return error_prefix(err, "cannot use the database %s", path);
+    }
+
+    struct db *db = xcalloc(1, sizeof(*db));
+
+    db->path = xstrdup(path);
+    db->writer = writer;
+    db->thread = workers_new(base, 1);
+    db->flush = evtimer_new(base, on_flush, db);
+    pthread_key_create(&db->reader, close_reader);
+    *out = db;
+    return 0;
+}
+
+void db_close(struct db *db)
+{
+    struct error err;
+
+    workers_free(db->thread);
+    if (db->busy && !db->attempt.code)
+        batch_free(&db->committing);
+    if (commit(db->writer, &db->committing, &err) < 0 || commit(db->writer, &db->filling, &err) < 0)
+        log_error("the last changes, none of them acknowledged, are lost: %s", err.cause);
+    batch_free(&db->committing);
+    batch_free(&db->filling);
+    sql_close(pthread_getspecific(db->reader));
+    pthread_key_delete(db->reader);
+    sql_close(db->writer);
+    event_free(db->flush);
+    free(db->path);
+    free(db);
+}

@@ -1,0 +1,192 @@
+#include "head/gate.h"
+
+#include "base/clock.h"
+#include "base/error.h"
+#include "base/fs.h"
+#include "base/log.h"
+#include "base/site.h"
+#include "base/xalloc.h"
+#include "head/addresses.h"
+#include "head/authority.h"
+#include "head/dispatch.h"
+#include "head/nodes.h"
+#include "proto/local.h"
+#include "proto/tls.h"
+
+#include <event2/event.h>
+#include <libgen.h>
+#include <netinet/in.h>
+
+#define STRANGER_DEADLINE_MS 30000
+#define STRANGER_MAX_FRAME 4096
+/* A command that asks faster than it reads is made to wait. */
+#define MAX_UNREAD (4 << 20)
+
+struct gate {
+    struct identity authority;
+    SSL_CTX *tls;
+    struct listener *local;
+    struct listeners remote;
+    struct error trouble; /* with `remote`; a code of 0 is none */
+};
+
+static void peer_free(struct peer *peer)
+{
+    if (peer->deadline)
+        event_free(peer->deadline);
+    free(peer);
+}
+
+void peer_attach(struct peer *peer, struct node *node)
+{
+    event_free(take_ptr(&peer->deadline));
+    conn_limit(peer->conn, SIZE_MAX);
+    peer->node = node;
+    node->peer = peer;
+    node->link = peer->conn;
+}
+
+void peer_close(struct peer *peer)
+{
+    if (peer->node) {
+        peer->node->peer = NULL;
+        peer->node->link = NULL;
+    }
+    conn_free(peer->conn);
+    peer_free(peer);
+}
+
+int peer_take_socket(struct peer *peer)
+{
+    int fd = conn_take_socket(peer->conn);
+
+    peer_free(peer);
+    return fd;
+}
+
+static void on_received(struct conn *conn, const struct frame *frame, void *arg)
+{
+    struct peer *peer = arg;
+
+    if (peer->node)
+        peer->node->heard_ms = clock_steady_ms();
+    else if (conn_queued(conn) > MAX_UNREAD)
+        conn_pause(conn, true);
+    dispatch(peer, frame);
+}
+
+static void on_drained(struct conn *conn, UNUSED void *arg)
+{
+    conn_pause(conn, false);
+}
+
+static void on_closed(struct conn *conn, const char *why, void *arg)
+{
+    struct peer *peer = arg;
+    struct node *node = peer->node;
+    AUTO_FREE char *reason = NULL;
+
+    if (node)
+        reason = xasprintf("its agent's link closed: %s", tls_failure(conn, why));
+    peer_close(peer);
+    if (node)
+        node_set_state(node, NODE_DOWN, reason);
+}
+
+static const struct conn_handlers peer_handlers = { on_received, on_closed, on_drained };
+
+static void on_local(int fd, UNUSED const struct sockaddr_in *from, void *arg)
+{
+    struct peer *peer = xcalloc(1, sizeof(*peer));
+    struct error err;
+
+    peer->head = arg;
+    peer->local = true;
+    if (local_peer(fd, &peer->uid, &peer->gid, &err) < 0) {
+        log_failure(&err);
+        close(fd);
+        peer_free(peer);
+        return;
+    }
+    peer->conn = conn_new(peer->head->base, fd, &peer_handlers, peer);
+}
+
+static void on_deadline(UNUSED int fd, UNUSED short what, void *peer)
+{
+    peer_close(peer);
+}
+
+static void on_remote(int fd, const struct sockaddr_in *from, void *arg)
+{
+    struct head *head = arg;
+    struct peer *peer = xcalloc(1, sizeof(*peer));
+
+    peer->head = head;
+    peer->address = ntohl(from->sin_addr.s_addr);
+    peer->port = ntohs(from->sin_port);
+    peer->conn = tls_accept(head->base, fd, head->gate->tls, &peer_handlers, peer);
+    conn_limit(peer->conn, STRANGER_MAX_FRAME);
+    peer->deadline = evtimer_new(head->base, on_deadline, peer);
+    evtimer_add(peer->deadline, TIMEVAL_MS(STRANGER_DEADLINE_MS));
+}
+
+static void listen_for_nodes(struct head *head, UNUSED const struct cluster *previous)
+{
+    struct gate *gate = head->gate;
+    size_t count = 0;
+    AUTO_FREE uint32_t *addresses = head_boot_addresses(head->cluster, &count);
+
+    gate->trouble.code = 0;
+    if (listeners_update(&gate->remote, addresses, count, &gate->trouble) < 0)
+        log_failure(&gate->trouble);
+}
+
+static int set_up_tls(struct head *head, struct error *err)
+{
+    struct gate *gate = head->gate;
+    AUTO_IDENTITY struct identity self = { 0 };
+
+    if (authority_load(head->db, &gate->authority, err) < 0 || identity_make_key(&self, err) < 0 ||
+        identity_certify(&self, "Drover head", CERTIFICATE_HEAD, &gate->authority, err) < 0)
+        return error_result(err);
+    certificate_fingerprint(gate->authority.certificate, head->ca_fingerprint);
+    return tls_server_context(&self, gate->authority.certificate, &gate->tls, err);
+}
+
+static int start(struct head *head, struct error *err)
+{
+    AUTO_FREE char *path = xstrdup(local_socket_path());
+
+    head->gate = xcalloc(1, sizeof(*head->gate));
+    if (set_up_tls(head, err) < 0 || fs_make_dirs(dirname(path), 0755, err) < 0)
+        return error_result(err);
+
+    int fd = local_listen(local_socket_path(), 0666, err);
+
+    if (fd < 0)
+        return fd;
+    head->gate->local = listener_new(head->base, fd, on_local, head);
+    head->gate->remote = (struct listeners){
+        .base = head->base, .port = SITE_PORT_LINK, .accepted = on_remote, .arg = head
+    };
+    listen_for_nodes(head, NULL);
+    return 0;
+}
+
+static void add_status(struct head *head, struct head_status *status)
+{
+    if (head->gate->trouble.code)
+        strlist_addf(&status->problems, "%s; free the port, then apply the configuration again",
+                     head->gate->trouble.cause);
+}
+
+const struct identity *gate_authority(const struct head *head)
+{
+    return &head->gate->authority;
+}
+
+const struct head_module gate_module = {
+    .start = start,
+    .config_applied = listen_for_nodes,
+    .status = add_status,
+};

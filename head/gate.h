@@ -1,0 +1,34 @@
+/* The head's doors: its Unix socket, and the TLS port on the boot networks. */
+#pragma once
+#include "head/head.h"
+#include "proto/certificate.h"
+#include "proto/listener.h"
+
+#include <sys/types.h>
+
+/* One connection. */
+struct peer {
+    struct head *head;
+    struct conn *conn;
+    bool local;
+    uid_t uid; /* of a local peer, as the kernel says */
+    gid_t gid;
+    uint32_t address; /* of a remote peer, in host byte order */
+    uint16_t port;
+    struct event *deadline; /* until it has said Hello */
+    struct node *node;      /* from then on */
+};
+
+extern const struct head_module gate_module;
+
+/* Makes the peer the node's link. */
+void peer_attach(struct peer *peer, struct node *node);
+
+/* Closes the connection and frees the peer. A node loses its link, but keeps its state. */
+void peer_close(struct peer *peer);
+
+/* Frees the peer and returns its socket, or a negative errno. */
+int peer_take_socket(struct peer *peer);
+
+/* The certificate authority. */
+const struct identity *gate_authority(const struct head *head);

@@ -1,0 +1,22 @@
+#include "head/configuration.h"
+#include "head/gate.h"
+#include "head/node_admin.h"
+#include "head/node_enrol.h"
+#include "head/node_link.h"
+#include "head/nodes.h"
+#include "head/relays.h"
+#include "head/users.h"
+
+/* clang-format off */
+const struct head_module *const head_modules[] = {
+    &configuration_module,
+    &users_module,
+    &nodes_module,
+    &gate_module,
+    &node_enrol_module,
+    &node_link_module,
+    &relays_module,
+    &node_admin_module,
+    NULL,
+};
+/* clang-format on */

@@ -1,0 +1,248 @@
+#include "head/node_link.h"
+
+#include "base/clock.h"
+#include "base/error.h"
+#include "base/log.h"
+#include "base/text.h"
+#include "base/xalloc.h"
+#include "config/cluster.h"
+#include "head/db.h"
+#include "head/gate.h"
+#include "head/node_setup.h"
+#include "head/request.h"
+#include "proto/packed.h"
+#include "proto/tls.h"
+
+#include <event2/event.h>
+
+#define HEARTBEAT_MS 5000
+#define SILENT_MS 20000       /* also the time that agents have to come back to a restarted head */
+#define BOOT_SILENT_MS 300000 /* between steps of a network boot, before there is a link */
+#define SWEEP_MS 1000
+#define MAX_CORES 65536
+#define MAX_GPUS 1024
+
+/* The node whose current key the peer has proved that it holds. */
+static struct node *authenticate(const struct peer *peer, struct error *err)
+{
+    const X509 *certificate = tls_peer_certificate(peer->conn);
+    char name[256] = "", key_hash[FINGERPRINT_SIZE] = "";
+
+    if (certificate) {
+        certificate_name(certificate, name, sizeof(name));
+        certificate_key_fingerprint(certificate, key_hash);
+    }
+
+    struct node *node = certificate ? nodes_find(peer->head, name) : NULL;
+
+    if (node && streq(node->key_hash, key_hash))
+        return node;
+    error_set(err, EKEYREJECTED, "this key is not that of an enrolled node");
+    return NULL;
+}
+
+static void note_new_boot(struct node *node, const char *boot_id)
+{
+    text_copy(node->boot_id, sizeof(node->boot_id), boot_id);
+    node->boot_time = time(NULL);
+    if (node->status)
+        node->status->ready = false;
+    node->state = NODE_BOOTING;
+    node->state_since = node->boot_time;
+    HEAD_TELL_MODULES(node->head, node_event, node, NODE_REBOOTED)
+}
+
+static int hello(struct request *request, struct error *err)
+{
+    const Pb__Hello *message = request->message;
+    struct node *node = authenticate(request->peer, err);
+
+    if (!node)
+        return error_result(err);
+    if (message->protocol > WIRE_VERSION)
+        return error_set(err, EPROTO, "the agent's release, %s, is newer than the head's",
+                         message->release);
+    if (!message->boot_id[0] || strlen(message->boot_id) >= sizeof(node->boot_id))
+        return error_set(err, EINVAL, "the boot id is not valid");
+
+    bool rebooted = !streq(node->boot_id, message->boot_id);
+    AUTO_MESSAGE Pb__NodeSetup *setup = node_setup(node, !message->setup_id[0]);
+    Pb__Welcome welcome = PB__WELCOME__INIT;
+
+    if (node->peer)
+        peer_close(node->peer);
+    if (rebooted)
+        note_new_boot(node, message->boot_id);
+    peer_attach(request->peer, node);
+    node->heard_ms = clock_steady_ms();
+    /* After a restart of the head, a node that was ready has never stopped being so. */
+    if (node->state == NODE_READY)
+        node_set_state(node, NODE_READY, NULL);
+    else
+        node_set_state(node, NODE_BOOTING, "its agent has connected");
+    welcome.now_ms = clock_wall_ms();
+    welcome.cluster = (char *)request->head->cluster->name;
+    welcome.heartbeat_ms = HEARTBEAT_MS;
+    welcome.setup = setup;
+    /* A known boot need not wait for the disk, so nodes stay linked while it is full. */
+    (rebooted ? request_reply_durable : request_reply)(request, &welcome.base);
+    return 0;
+}
+
+static int status(struct request *request, struct error *err)
+{
+    struct node *node = request->node;
+    const Pb__Hardware *hardware = ((const Pb__NodeStatus *)request->message)->hardware;
+
+    if (hardware && (hardware->cores > MAX_CORES || hardware->gpus > MAX_GPUS))
+        return error_set(err, ERANGE, "%s reports impossible hardware", node->name);
+
+    Pb__NodeStatus *fresh = take_ptr(&request->message);
+
+    /* Until this boot has looked, what the last one found is the best guess. */
+    if (!fresh->hardware && !fresh->ready && node->status)
+        fresh->hardware = take_ptr(&node->status->hardware);
+    message_free(node->status);
+    node->status = fresh;
+    node_assess(node);
+    request_reply(request, NULL);
+    return 0;
+}
+
+static int heartbeat(struct request *request, UNUSED struct error *err)
+{
+    const Pb__Heartbeat *message = request->message;
+
+    request->node->load_percent = message->load_percent;
+    request->node->free_memory_mib = message->free_memory_mib;
+    request_reply(request, NULL);
+    return 0;
+}
+
+static int hosts(struct request *request, UNUSED struct error *err)
+{
+    AUTO_FREE char *text = node_setup_hosts(request->head->cluster, request->node->config);
+    Pb__Hosts reply = PB__HOSTS__INIT;
+
+    reply.text = text;
+    request_reply(request, &reply.base);
+    return 0;
+}
+
+struct relayed_call {
+    struct request *request;
+    struct conn *link;
+    uint32_t id;
+};
+
+static void on_node_reply(const struct frame *reply, void *arg)
+{
+    AUTO_FREE struct relayed_call *call = arg;
+
+    request_forward(call->request, reply);
+}
+
+static void on_caller_gone(UNUSED struct request *request, UNUSED bool for_good, void *arg)
+{
+    AUTO_FREE struct relayed_call *call = arg;
+
+    conn_cancel(call->link, call->id);
+}
+
+static int call_node(struct request *request, struct error *err)
+{
+    const Pb__NodeCall *message = request->message;
+    struct node *node = nodes_find(request->head, message->node);
+    struct frame frame;
+
+    if (!node)
+        return error_set(err, ENOENT, "there is no node '%s'", message->node);
+    if (!node->link)
+        return error_set(err, EHOSTDOWN, "it is %s: %s", node_state_name(node->state),
+                         node->reason ? node->reason : "its agent has not connected again yet");
+    if (frame_from_packed(message->request, &frame, err) < 0)
+        return error_result(err);
+    if (frame_is(&frame, &pb__exec_start__descriptor))
+        log_info("%s runs a command on %s", request->user->name, node->name);
+
+    struct relayed_call *call = xmalloc(sizeof(*call));
+
+    *call = (struct relayed_call){ .request = request, .link = node->link };
+    call->id = conn_call_frame(node->link, &frame, on_node_reply, call);
+    request_watch(request, on_caller_gone, call);
+    return 0;
+}
+
+static void sweep(UNUSED int fd, UNUSED short what, void *arg)
+{
+    struct head *head = arg;
+    int64_t now_ms = clock_steady_ms();
+
+    for (size_t i = 0; i < head->cluster->n_nodes; i++) {
+        struct node *node = nodes_at(head, i);
+        bool netbooting = node->state == NODE_BOOTING && !node->link;
+        AUTO_FREE char *reason = NULL;
+
+        if (node->state == NODE_DOWN ||
+            now_ms - node->heard_ms <= (netbooting ? BOOT_SILENT_MS : SILENT_MS))
+            continue;
+        if (netbooting)
+            reason = xasprintf("its boot stopped: %s", node->reason ? node->reason : "no answer");
+        else
+            reason = xasprintf("no heartbeat for %d s", SILENT_MS / 1000);
+        if (node->peer)
+            peer_close(node->peer);
+        node_set_state(node, NODE_DOWN, reason);
+    }
+}
+
+static void send_setups(void *arg)
+{
+    struct head *head = arg;
+
+    for (size_t i = 0; i < head->cluster->n_nodes; i++) {
+        struct node *node = nodes_at(head, i);
+        Pb__SetupChanged notice = PB__SETUP_CHANGED__INIT;
+
+        if (!node->link)
+            continue;
+        notice.setup = node_setup(node, node->state == NODE_BOOTING);
+        conn_notify(node->link, &notice.base);
+        message_free(notice.setup);
+        /* The hardware that is expected may have changed. */
+        if (node->state != NODE_BOOTING && node->status)
+            node_assess(node);
+    }
+}
+
+static void images_changed(struct head *head)
+{
+    db_after_commit(head->db, send_setups, head);
+}
+
+static void config_applied(struct head *head, UNUSED const struct cluster *previous)
+{
+    images_changed(head);
+}
+
+static int start(struct head *head, UNUSED struct error *err)
+{
+    event_add(event_new(head->base, -1, EV_PERSIST, sweep, head), TIMEVAL_MS(SWEEP_MS));
+    return 0;
+}
+
+static const struct handler handlers[] = {
+    { &pb__hello__descriptor, ROLE_STRANGER, hello },
+    { &pb__node_status__descriptor, ROLE_NODE, status },
+    { &pb__heartbeat__descriptor, ROLE_NODE, heartbeat },
+    { &pb__hosts_get__descriptor, ROLE_NODE, hosts },
+    { &pb__node_call__descriptor, ROLE_ADMIN, call_node },
+    { 0 },
+};
+
+const struct head_module node_link_module = {
+    .start = start,
+    .handlers = handlers,
+    .config_applied = config_applied,
+    .images_changed = images_changed,
+};

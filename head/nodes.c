@@ -1,0 +1,274 @@
+#include "head/nodes.h"
+
+#include "base/clock.h"
+#include "base/error.h"
+#include "base/log.h"
+#include "base/strbuf.h"
+#include "base/text.h"
+#include "base/units.h"
+#include "base/xalloc.h"
+#include "config/cluster.h"
+#include "head/db.h"
+#include "head/gate.h"
+#include "head/node_setup.h"
+#include "proto/wire.h"
+
+
+/* Firmware and the kernel keep some memory for themselves. */
+#define MEMORY_TOLERANCE_PERCENT 5
+
+struct nodes {
+    struct node **by_index;
+};
+
+static const char *const state_names[] = {
+    [NODE_DOWN] = "down",
+    [NODE_BOOTING] = "booting",
+    [NODE_READY] = "ready",
+    [NODE_UNHEALTHY] = "unhealthy",
+};
+
+const char *node_state_name(enum node_state state)
+{
+    return state_names[state];
+}
+
+struct node *nodes_at(const struct head *head, size_t index)
+{
+    return head->nodes->by_index[index];
+}
+
+struct node *nodes_find(const struct head *head, const char *name)
+{
+    const struct node_config *config = cluster_find_node(head->cluster, name);
+
+    return config ? nodes_at(head, config->index) : NULL;
+}
+
+bool node_takes_jobs(const struct node *node)
+{
+    return node->state == NODE_READY && node->link && !node->drain_reason;
+}
+
+const Pb__Hardware *node_hardware(const struct node *node)
+{
+    return node->status ? node->status->hardware : NULL;
+}
+
+bool node_is_stale(const struct node *node)
+{
+    char wanted[NODE_SETUP_ID_SIZE];
+
+    if (node->state == NODE_DOWN || !node->status || !node->status->setup_id[0])
+        return false;
+    node_setup_id(node->config, wanted);
+    return !streq(wanted, node->status->setup_id);
+}
+
+void node_save(struct node *node)
+{
+    AUTO_STRBUF struct strbuf status = { 0 };
+
+    if (node->status)
+        message_pack(&node->status->base, &status);
+    db_write(node->head->db, "REPLACE INTO nodes VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
+             DB_TEXT(node->name), DB_TEXT(node_state_name(node->state)), DB_INT(node->state_since),
+             DB_TEXT(node->reason), DB_TEXT(node->drain_reason), DB_INT(node->drained_since),
+             DB_TEXT(node->boot_id), DB_INT(node->boot_time), DB_TEXT(node->key_hash),
+             DB_BLOB(status.data, status.length));
+}
+
+static void replace_text(char **field, const char *text)
+{
+    char *copy = text ? text_printable(xstrdup(text)) : NULL;
+
+    free(*field);
+    *field = copy;
+}
+
+void node_set_state(struct node *node, enum node_state state, const char *reason)
+{
+    if (state != node->state) {
+        log_info("%s is %s%s%s", node->name, node_state_name(state), reason ? ": " : "",
+                 reason ? reason : "");
+        node->state = state;
+        node->state_since = time(NULL);
+        if (state == NODE_READY)
+            node_add_event(node, "ready");
+    }
+    replace_text(&node->reason, reason);
+    node_save(node);
+    HEAD_TELL_MODULES(node->head, node_event, node, NODE_CHANGED)
+}
+
+void node_drain(struct node *node, const char *reason)
+{
+    log_info("%s is %s%s", node->name, reason ? "drained: " : "resumed", reason ? reason : "");
+    replace_text(&node->drain_reason, reason);
+    node->drained_since = reason ? time(NULL) : 0;
+    node_save(node);
+    HEAD_TELL_MODULES(node->head, node_event, node, NODE_CHANGED)
+}
+
+void node_add_event(struct node *node, const char *name)
+{
+    /* A step that comes again starts the boot again from there. */
+    for (size_t i = 0; i < node->n_events; i++) {
+        if (streq(node->events[i].name, name) && streq(name, "ready"))
+            return;
+        if (streq(node->events[i].name, name))
+            node->n_events = i;
+    }
+    if (node->n_events < NODE_MAX_EVENTS) {
+        node->events[node->n_events].name = name;
+        node->events[node->n_events++].time_ms = clock_wall_ms();
+    }
+}
+
+void node_note_boot(struct node *node, const char *name, const char *problem)
+{
+    AUTO_FREE char *progress = xasprintf("it has asked for its %s, but has not enrolled", name);
+
+    node_add_event(node, name);
+    /* Anyone may fetch these files, so they say nothing against a node that may be up. */
+    if (node->link || node->state == NODE_READY || node->state == NODE_UNHEALTHY)
+        return;
+    node->heard_ms = clock_steady_ms();
+    node_set_state(node, NODE_BOOTING, problem ? problem : progress);
+}
+
+/* NULL if the node has all that its configuration says. */
+static char *missing_hardware(const struct hardware_config *wanted, const Pb__Hardware *found)
+{
+    if (!found)
+        return xstrdup("it reported no hardware");
+    if (found->cores < wanted->cores)
+        return xasprintf("%u core%s, expected %u", found->cores, plural(found->cores),
+                         wanted->cores);
+    if (found->memory_mib * 100 < wanted->memory_mib * (100 - MEMORY_TOLERANCE_PERCENT))
+        return xasprintf("%s of memory, expected %s", units_size(found->memory_mib * MIB).text,
+                         units_size(wanted->memory_mib * MIB).text);
+    if (found->gpus < wanted->gpus)
+        return xasprintf("%u GPU%s, expected %u", found->gpus, plural(found->gpus), wanted->gpus);
+    return NULL;
+}
+
+static char *boot_progress(const Pb__NodeStatus *status)
+{
+    for (size_t i = status->n_stages; i-- > 0;) {
+        const Pb__BootStage *stage = status->stages[i];
+
+        if (stage->state == PB__BOOT_STAGE__STATE__FAILED)
+            return xasprintf("stage '%s' failed: %s", stage->name, stage->detail);
+        if (stage->state == PB__BOOT_STAGE__STATE__RUNNING)
+            return xasprintf("in stage '%s'%s%s", stage->name, stage->detail[0] ? ": " : "",
+                             stage->detail);
+    }
+    return xstrdup("its agent is setting it up");
+}
+
+void node_assess(struct node *node)
+{
+    AUTO_FREE char *reason = NULL;
+
+    if (!node->status->ready) {
+        reason = boot_progress(node->status);
+        node_set_state(node, NODE_BOOTING, reason);
+        return;
+    }
+    reason = missing_hardware(&node->config->hardware, node->status->hardware);
+    node_set_state(node, reason ? NODE_UNHEALTHY : NODE_READY, reason);
+}
+
+static struct node *node_new(struct head *head, const struct node_config *config)
+{
+    struct node *node = xmalloc(sizeof(*node));
+
+    *node = (struct node){
+        .head = head,
+        .name = xstrdup(config->name),
+        .config = config,
+        .state_since = time(NULL),
+        .reason = xstrdup("it has never booted"),
+        .heard_ms = clock_steady_ms(),
+    };
+    return node;
+}
+
+void nodes_remove_absent(struct head *head, const struct cluster *next)
+{
+    for (size_t i = 0; i < head->cluster->n_nodes; i++) {
+        struct node *node = nodes_at(head, i);
+
+        if (cluster_find_node(next, node->name))
+            continue;
+        if (node->peer)
+            peer_close(node->peer);
+        HEAD_TELL_MODULES(head, node_event, node, NODE_REMOVED)
+    }
+}
+
+static void node_free(struct node *node)
+{
+    db_write(node->head->db, "DELETE FROM nodes WHERE name = ?", DB_TEXT(node->name));
+    message_free(node->status);
+    free(node->reason);
+    free(node->drain_reason);
+    free(node->name);
+    free(node);
+}
+
+static void follow_config(struct head *head, const struct cluster *previous)
+{
+    struct node **before = head->nodes->by_index;
+    struct node **after = xcalloc(head->cluster->n_nodes, sizeof(*after));
+
+    for (size_t i = 0; previous && i < previous->n_nodes; i++) {
+        before[i]->config = cluster_find_node(head->cluster, before[i]->name);
+        if (before[i]->config)
+            after[before[i]->config->index] = before[i];
+        else
+            node_free(before[i]);
+    }
+    for (size_t i = 0; i < head->cluster->n_nodes; i++) {
+        if (!after[i])
+            after[i] = node_new(head, &head->cluster->nodes[i]);
+    }
+    free(before);
+    head->nodes->by_index = after;
+}
+
+static int load_node(sqlite3_stmt *row, void *head, struct error *err)
+{
+    struct node *node = nodes_find(head, db_text(row, 0));
+    const void *status = sqlite3_column_blob(row, 9);
+
+    if (!node)
+        return 0;
+    for (size_t i = 0; i < ARRAY_SIZE(state_names); i++) {
+        if (streq(state_names[i], db_text(row, 1)))
+            node->state = i;
+    }
+    node->state_since = sqlite3_column_int64(row, 2);
+    replace_text(&node->reason, (const char *)sqlite3_column_text(row, 3));
+    replace_text(&node->drain_reason, (const char *)sqlite3_column_text(row, 4));
+    node->drained_since = sqlite3_column_int64(row, 5);
+    text_copy(node->boot_id, sizeof(node->boot_id), db_text(row, 6));
+    node->boot_time = sqlite3_column_int64(row, 7);
+    text_copy(node->key_hash, sizeof(node->key_hash), db_text(row, 8));
+    if (!status)
+        return 0;
+    return message_unpack(&pb__node_status__descriptor, status, sqlite3_column_bytes(row, 9),
+                          &node->status, err);
+}
+
+static int start(struct head *head, struct error *err)
+{
+    head->nodes = xcalloc(1, sizeof(*head->nodes));
+    follow_config(head, NULL);
+    return db_query(head->db, load_node, head, err,
+                    "SELECT name, state, state_since, reason, drain_reason, drained_since, boot_id,"
+                    " boot_time, key_hash, status FROM nodes");
+}
+
+const struct head_module nodes_module = { .start = start, .config_applied = follow_config };

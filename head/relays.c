@@ -1,0 +1,35 @@
+#include "head/relays.h"
+
+#include "base/children.h"
+#include "base/error.h"
+#include "base/log.h"
+#include "head/request.h"
+#include "launch/relay_start.h"
+#include "proto/relay.pb-c.h"
+
+static int open_relay(struct request *request, struct error *err)
+{
+    struct head *head = request->head;
+    uid_t uid = request->user->uid;
+    gid_t gid = request->user->gid;
+    uint32_t id = 0;
+    AUTO_CLOSE int fd = request_take_socket(request, &id, err);
+
+    if (fd < 0)
+        return fd;
+
+    pid_t pid = relay_start_root(fd, id, uid, gid, err);
+
+    if (pid < 0)
+        log_failure(err);
+    else
+        children_watch(head->base, pid, NULL, NULL);
+    return 0;
+}
+
+static const struct handler handlers[] = {
+    { &pb__relay_open__descriptor, ROLE_USER, open_relay },
+    { 0 },
+};
+
+const struct head_module relays_module = { .handlers = handlers };
