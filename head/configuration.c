@@ -38,9 +38,9 @@ static void put_in_force(struct request *request, struct cluster *next)
     struct head *head = request->head;
     struct cluster *previous = (struct cluster *)head->cluster;
 
-    db_write(head->db, "INSERT INTO configurations VALUES (?, ?, ?, ?, ?)", DB_INT(++head->revision),
-             DB_INT(time(NULL)), DB_TEXT(request->user->name), DB_TEXT(message->file_name),
-             DB_BLOB(message->text.data, message->text.len));
+    db_write(head->db, "INSERT INTO configurations VALUES (?, ?, ?, ?, ?)",
+             DB_INT(++head->revision), DB_INT(time(NULL)), DB_TEXT(request->user->name),
+             DB_TEXT(message->file_name), DB_BLOB(message->text.data, message->text.len));
     log_info("%s applied %s as revision %" PRIu64, request->user->name, message->file_name,
              head->revision);
     nodes_remove_absent(head, next);
@@ -153,7 +153,8 @@ static int load(sqlite3_stmt *row, void *arg, struct error *err)
     struct cluster *cluster = NULL;
     const char *text = sqlite3_column_blob(row, 2);
 
-    if (cluster_parse(db_text(row, 1), text ? text : "", sqlite3_column_bytes(row, 2), &cluster, err) < 0)
+    if (cluster_parse(db_text(row, 1), text ? text : "", sqlite3_column_bytes(row, 2), &cluster,
+                      err) < 0)
         return error_prefix(err, "cannot read the configuration in force");
     head->revision = sqlite3_column_int64(row, 0);
     head->cluster = cluster;

@@ -121,7 +121,11 @@ void dispatch(struct peer *peer, const struct frame *frame)
     struct error err;
 
     *request = (struct request){
-        .head = peer->head, .pending = pending_new(peer->conn, frame), .peer = peer, .id = frame->id, .local = peer->local,
+        .head = peer->head,
+        .pending = pending_new(peer->conn, frame),
+        .peer = peer,
+        .id = frame->id,
+        .local = peer->local,
     };
     if (conn_open_requests(peer->conn) > MAX_OPEN_REQUESTS) {
         error_set(&err, EAGAIN, "more than %d requests are waiting", MAX_OPEN_REQUESTS);

@@ -13,7 +13,7 @@ struct head {
     struct db *db;
     struct workers *workers;
     const struct cluster *cluster; /* in force; replaced by each apply */
-    uint64_t revision; /* of that configuration; 0 before the first apply */
+    uint64_t revision;             /* of that configuration; 0 before the first apply */
     char ca_fingerprint[65];       /* SHA-256 of the CA's certificate, in hex */
     /* Each module's own state: */
     struct users *users;

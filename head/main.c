@@ -57,7 +57,8 @@ static int run(const struct invocation *call, struct error *err)
     if (db_open(head.base, db_path, &head.db, err) < 0)
         return error_result(err);
     for (; head_modules[started] && result == 0; started += result == 0)
-        result = head_modules[started]->start ? MIN(head_modules[started]->start(&head, err), 0) : 0;
+        result =
+            head_modules[started]->start ? MIN(head_modules[started]->start(&head, err), 0) : 0;
     if (result == 0) {
         log_info("release %s is serving from %s", DROVER_VERSION, head.state_dir);
         event_base_dispatch(head.base);
@@ -78,7 +79,8 @@ static const struct command droverd = {
     .summary = "Run the head of a Drover cluster: it boots the nodes and schedules the jobs.\n"
                "It stays in the foreground, logs to stderr, and stops on SIGTERM.",
     .example = "droverd --state-dir /srv/drover",
-    .options = COMMAND_OPTIONS({ "state-dir", "DIR", "keep all state here, not in " SITE_STATE_DIR, 0 }),
+    .options =
+        COMMAND_OPTIONS({ "state-dir", "DIR", "keep all state here, not in " SITE_STATE_DIR, 0 }),
     .run = run,
 };
 

@@ -88,7 +88,8 @@ static int list(struct request *request, struct error *err)
     const Pb__NodeList *message = request->message;
     AUTO_SELECTION struct node_selection nodes = { 0 };
 
-    if (cluster_select(request->head->cluster, message->nodes[0] ? message->nodes : "@all", &nodes, err) < 0)
+    if (cluster_select(request->head->cluster, message->nodes[0] ? message->nodes : "@all", &nodes,
+                       err) < 0)
         return error_result(err);
 
     size_t skip = MIN(message->skip, nodes.count);

@@ -31,8 +31,10 @@ static int certify(struct request *request, struct node *node, struct error *err
     AUTO_STRBUF struct strbuf der = { 0 };
     Pb__Enrolled reply = PB__ENROLLED__INIT;
 
-    if (identity_read_public_key(&identity, message->public_key.data, message->public_key.len, err) < 0 ||
-        identity_certify(&identity, node->name, CERTIFICATE_NODE, gate_authority(node->head), err) < 0)
+    if (identity_read_public_key(&identity, message->public_key.data, message->public_key.len,
+                                 err) < 0 ||
+        identity_certify(&identity, node->name, CERTIFICATE_NODE, gate_authority(node->head), err) <
+            0)
         return error_result(err);
     certificate_key_fingerprint(identity.certificate, node->key_hash);
     log_info("enrolled %s from %s with the key %s", node->name,
@@ -114,7 +116,8 @@ static int enrol(struct request *request, struct error *err)
     struct challenge *challenge = xmalloc(sizeof(*challenge));
     Pb__Ping ping = PB__PING__INIT;
 
-    *challenge = (struct challenge){ request, node, evtimer_new(node->head->base, on_silence, challenge) };
+    *challenge =
+        (struct challenge){ request, node, evtimer_new(node->head->base, on_silence, challenge) };
     evtimer_add(challenge->timer, TIMEVAL_MS(PING_TIMEOUT_MS));
     conn_call(node->link, &ping.base, on_ping, challenge);
     return 0;

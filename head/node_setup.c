@@ -41,7 +41,8 @@ static void add_interface(Pb__NodeSetup *setup, const struct interface_config *c
     interface->boot = boot;
     if (!network)
         return;
-    interface->address = xasprintf("%s/%u", ipv4_text(config->address).text, network->prefix_length);
+    interface->address =
+        xasprintf("%s/%u", ipv4_text(config->address).text, network->prefix_length);
     interface->mtu = network->mtu;
     interface->gateway = address_text(network->gateway);
     for (size_t i = 0; i < network->n_dns; i++)
@@ -101,9 +102,11 @@ Pb__NodeSetup *node_setup(struct node *node, bool pin)
     for (size_t i = 0; i < config->n_mounts; i++)
         add_mount(setup, &config->mounts[i]);
     setup->load_modules = copy_strings(&config->modules_load, &setup->n_load_modules);
-    setup->blacklist_modules = copy_strings(&config->modules_blacklist, &setup->n_blacklist_modules);
+    setup->blacklist_modules =
+        copy_strings(&config->modules_blacklist, &setup->n_blacklist_modules);
     for (size_t i = 0; i < config->n_module_options; i++)
-        fill_setting(ADD_MESSAGE(setup, module_options, pb__setting__init), &config->module_options[i]);
+        fill_setting(ADD_MESSAGE(setup, module_options, pb__setting__init),
+                     &config->module_options[i]);
     for (size_t i = 0; i < config->n_sysctl; i++)
         fill_setting(ADD_MESSAGE(setup, sysctls, pb__setting__init), &config->sysctl[i]);
     return setup;

@@ -13,7 +13,6 @@
 #include "head/node_setup.h"
 #include "proto/wire.h"
 
-
 /* Firmware and the kernel keep some memory for themselves. */
 #define MEMORY_TOLERANCE_PERCENT 5
 

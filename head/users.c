@@ -12,7 +12,8 @@
 
 /* An entry older than this is still used, while it is looked up again. */
 #define FRESH_MS 10000
-/* One older than this is not: a right that was taken away must not come back after a quiet spell. */
+/* One older than this is not: a right that was taken away must not come back after a quiet spell.
+ */
 #define USABLE_MS 60000
 #define RECORD_SPACE (4 << 20) /* a group with very many members */
 #define MAX_GROUPS 65536

@@ -28,9 +28,13 @@ int openssl_error(struct error *err, const char *what)
 
 void identity_free(struct identity *identity)
 {
-    EVP_PKEY_free(identity->key);
-    X509_free(identity->certificate);
-    *identity = (struct identity){ 0 };
+    EVP_PKEY_free(take_ptr(&identity->key));
+    identity_drop_certificate(identity);
+}
+
+void identity_drop_certificate(struct identity *identity)
+{
+    X509_free(take_ptr(&identity->certificate));
 }
 
 static int set_key(struct identity *identity, EVP_PKEY *key, const char *what, struct error *err)

@@ -18,6 +18,7 @@ struct identity {
 
 #define AUTO_IDENTITY AUTO(identity_free)
 void identity_free(struct identity *identity);
+void identity_drop_certificate(struct identity *identity);
 
 /* Records OpenSSL's latest error as the cause, after `what`. */
 int openssl_error(struct error *err, const char *what);

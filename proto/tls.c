@@ -74,8 +74,9 @@ int tls_client_context(const char *ca_fingerprint, SSL_CTX **out, struct error *
     return 0;
 }
 
-static struct conn *wrap(struct event_base *base, int fd, SSL *ssl, enum bufferevent_ssl_state state,
-                         const struct conn_handlers *handlers, void *arg)
+static struct conn *wrap(struct event_base *base, int fd, SSL *ssl,
+                         enum bufferevent_ssl_state state, const struct conn_handlers *handlers,
+                         void *arg)
 {
     /* Deferred, so that no callback runs from inside a call that sends. */
     const int options = BEV_OPT_CLOSE_ON_FREE | BEV_OPT_DEFER_CALLBACKS;

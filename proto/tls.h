@@ -3,11 +3,13 @@
 #include "proto/certificate.h"
 #include "proto/conn.h"
 
-/* For the head. A client may come without a certificate, but not with one from another authority. */
+/* For the head. A client may come without a certificate, but not with one from another authority.
+ */
 int tls_server_context(const struct identity *head, X509 *authority, SSL_CTX **out,
                        struct error *err);
 
-/* For an agent. It trusts only a head certified by the authority with that (borrowed) fingerprint. */
+/* For an agent. It trusts only a head certified by the authority with that (borrowed) fingerprint.
+ */
 int tls_client_context(const char *ca_fingerprint, SSL_CTX **out, struct error *err);
 
 /* Each takes over the socket. A client's may still be connecting; `self` is NULL to enrol. */

@@ -1,0 +1,166 @@
+#include "agent/clients.h"
+
+#include "base/children.h"
+#include "base/error.h"
+#include "base/fs.h"
+#include "base/log.h"
+#include "base/site.h"
+#include "base/spawn.h"
+#include "base/strbuf.h"
+#include "base/strlist.h"
+#include "base/xalloc.h"
+#include "launch/relay_start.h"
+#include "proto/listener.h"
+#include "proto/local.h"
+#include "proto/packed.h"
+#include "proto/relay.pb-c.h"
+
+#define JOB_PROGRAM "drover-job"
+#define MAX_PROGRAM_SIZE (256 << 20)
+/* A forwarded request must fit in a frame, or the head would close the whole node's link. */
+#define MAX_REQUEST (WIRE_MAX_BODY - 1024)
+#define MAX_OPEN_REQUESTS 16
+#define MAX_UNREAD (4 << 20)
+
+struct client {
+    struct agent *agent;
+    uid_t uid;
+    gid_t gid;
+};
+
+struct forwarded {
+    struct pending *reply;
+    struct conn *link;
+    uint32_t id;
+};
+
+static void on_head_reply(const struct frame *reply, void *arg)
+{
+    AUTO_FREE struct forwarded *call = arg;
+
+    pending_forward(call->reply, reply);
+}
+
+static void on_client_gone(UNUSED bool cancelled, void *arg)
+{
+    AUTO_FREE struct forwarded *call = arg;
+
+    conn_cancel(call->link, call->id);
+    pending_reply(call->reply, NULL);
+}
+
+static int forward(struct client *client, struct conn *conn, const struct frame *frame,
+                   struct error *err)
+{
+    Pb__Packed request = frame_to_packed(frame);
+    Pb__Forward message = PB__FORWARD__INIT;
+
+    if (!client->agent->link)
+        return error_set(err, ENOTCONN, "%s has no link to the head", client->agent->name);
+    if (conn_open_requests(conn) >= MAX_OPEN_REQUESTS)
+        return error_set(err, EAGAIN, "more than %d requests are waiting", MAX_OPEN_REQUESTS);
+
+    struct forwarded *call = xmalloc(sizeof(*call));
+
+    message.uid = client->uid;
+    message.gid = client->gid;
+    message.request = &request;
+    *call = (struct forwarded){ .reply = pending_new(conn, frame), .link = client->agent->link };
+    call->id = conn_call(call->link, &message.base, on_head_reply, call);
+    pending_watch(call->reply, on_client_gone, call);
+    return 0;
+}
+
+static void hand_to_relay(struct client *client, struct conn *conn, uint32_t id)
+{
+    AUTO_CLOSE int fd = conn_take_socket(conn);
+    struct error err;
+    pid_t pid = fd < 0 ? error_set(&err, -fd, "cannot start a relay: %s", strerror(-fd))
+                       : relay_start_root(fd, id, client->uid, client->gid, &err);
+
+    if (pid < 0)
+        log_failure(&err);
+    else
+        children_watch(client->agent->base, pid, NULL, NULL);
+    free(client);
+}
+
+static void on_received(struct conn *conn, const struct frame *frame, void *client)
+{
+    struct error err;
+
+    if (frame->kind != FRAME_REQUEST)
+        return;
+    if (frame_is(frame, &pb__relay_open__descriptor)) {
+        hand_to_relay(client, conn, frame->id);
+        return;
+    }
+    if (forward(client, conn, frame, &err) < 0)
+        pending_fail(pending_new(conn, frame), &err);
+    conn_pause(conn, conn_queued(conn) > MAX_UNREAD);
+}
+
+static void on_drained(struct conn *conn, UNUSED void *client)
+{
+    conn_pause(conn, false);
+}
+
+static void on_closed(struct conn *conn, UNUSED const char *why, void *client)
+{
+    conn_free(conn);
+    free(client);
+}
+
+static void on_accepted(int fd, UNUSED const struct sockaddr_in *from, void *agent)
+{
+    static const struct conn_handlers handlers = { on_received, on_closed, on_drained };
+    struct client client = { .agent = agent };
+    struct error err;
+
+    if (local_peer(fd, &client.uid, &client.gid, &err) < 0) {
+        log_failure(&err);
+        close(fd);
+        return;
+    }
+    conn_limit(conn_new(client.agent->base, fd, &handlers, xmemdup(&client, sizeof(client))),
+               MAX_REQUEST);
+}
+
+/* A copy, because jobs see SITE_RUN_DIR but nothing else of the agent's root. */
+static int install_job_commands(struct error *err)
+{
+    AUTO_FREE char *source = spawn_sibling(JOB_PROGRAM);
+    AUTO_STRBUF struct strbuf program = { 0 };
+    AUTO_STRBUF struct strbuf listing = { 0 };
+    AUTO_STRLIST struct strlist names = { 0 };
+
+    if (fs_make_dirs(SITE_JOB_BIN_DIR, 0755, err) < 0 ||
+        fs_read(source, MAX_PROGRAM_SIZE, &program, err) < 0 ||
+        fs_replace(SITE_JOB_BIN_DIR "/" JOB_PROGRAM, program.data, program.length, 0755, false,
+                   err) < 0 ||
+        spawn_capture(&(struct spawn){ .argv = SPAWN_ARGV(source, "--list") }, &listing, err) < 0)
+        return error_result(err);
+    strlist_split(&names, strbuf_text(&listing), "\n");
+    strlist_add(&names, "drover");
+    for (size_t i = 0; i < names.count; i++) {
+        AUTO_FREE char *path = xasprintf(SITE_JOB_BIN_DIR "/%s", names.items[i]);
+
+        if (symlink(JOB_PROGRAM, path) < 0 && errno != EEXIST)
+            return error_set(err, errno, "cannot make %s: %m", path);
+    }
+    return 0;
+}
+
+static int start(struct agent *agent, struct error *err)
+{
+    int fd = local_listen(SITE_SOCKET, 0666, err);
+
+    if (fd < 0)
+        return fd;
+    listener_new(agent->base, fd, on_accepted, agent);
+    if (install_job_commands(err) < 0)
+        return error_prefix(err, "cannot install the job commands");
+    return 0;
+}
+
+const struct agent_module clients_module = { .start = start };

@@ -1,0 +1,12 @@
+/* What names this boot. It is kept in RAM, so it outlives the agent but not the boot. */
+#pragma once
+#include "agent/agent.h"
+#include "proto/certificate.h"
+
+/* Sets agent->boot_id: the kernel's if the agent owns the machine, and otherwise a random one. */
+int boot_id_load(struct agent *agent, struct error *err);
+
+/* Reads this boot's key, or makes it; and its certificate, if it has been enrolled. */
+int node_identity_load(struct identity *identity, struct error *err);
+int node_identity_certified(struct identity *identity, const void *der, size_t size,
+                            struct error *err);

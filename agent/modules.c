@@ -1,0 +1,14 @@
+#include "agent/boot/boot.h"
+#include "agent/clients.h"
+#include "agent/exec.h"
+#include "agent/uplink.h"
+
+/* clang-format off */
+const struct agent_module *const agent_modules[] = {
+    &boot_agent_module,
+    &uplink_module,
+    &clients_module,
+    &exec_module,
+    NULL,
+};
+/* clang-format on */

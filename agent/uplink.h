@@ -1,0 +1,5 @@
+/* Keeps the link to the head: enrols, connects, sends heartbeats, and tries again for ever. */
+#pragma once
+#include "agent/agent.h"
+
+extern const struct agent_module uplink_module;
