@@ -1,5 +1,6 @@
 #include "head/configuration.h"
 #include "head/gate.h"
+#include "head/images/catalog.h"
 #include "head/node_admin.h"
 #include "head/node_enrol.h"
 #include "head/node_link.h"
@@ -12,6 +13,7 @@ const struct head_module *const head_modules[] = {
     &configuration_module,
     &users_module,
     &nodes_module,
+    &images_module,
     &gate_module,
     &node_enrol_module,
     &node_link_module,

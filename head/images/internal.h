@@ -1,0 +1,65 @@
+/* What the files of head/images/ share. */
+#pragma once
+#include "base/map.h"
+#include "head/images/catalog.h"
+#include "images/store/store.h"
+#include "proto/image.pb-c.h"
+
+struct request;
+
+struct image {
+    char *name;
+    uint32_t last_version, given_version;
+    struct image_version **versions; /* oldest first; none once all are removed */
+    size_t n_versions;
+};
+
+struct catalog {
+    struct map images; /* by name */
+    struct map pins;   /* from a node's name to its struct image_version */
+    struct store store;
+    struct workers *writer; /* one thread, so that the store has one writer */
+    unsigned n_changing;    /* imports, removals and exports that have not finished */
+    struct damage *damage;
+    struct chunk_server *server;
+};
+
+/* catalog.c */
+int catalog_load(struct head *head, struct error *err);
+/* NAME or NAME@N; NULL and -ENOENT or -EINVAL in *err if there is none. */
+struct image_version *catalog_find(const struct head *head, const char *text, struct error *err);
+struct image_version *catalog_newest(const struct head *head, const char *name); /* or NULL */
+/* The version that a node of the next configuration would get, or NULL. */
+struct image_version *catalog_choose(const struct head *head, const char *node, const char *name);
+/* Copies `content`, and gives it the next number. */
+struct image_version *catalog_add(struct head *head, const struct image_version *content);
+void catalog_remove(struct head *head, struct image_version *version);
+void catalog_unpin(struct head *head, const char *node);
+/* Every version, by name and then by age. The caller frees the array. */
+struct image_version **catalog_all(const struct head *head, size_t *count);
+struct hash *catalog_digests(const struct head *head, size_t *count); /* in the same order */
+struct hash version_digest(const struct image_version *version);
+
+/* listing.c */
+Pb__ImageInfo *listing_describe(struct head *head, const struct image_version *version);
+int listing_handle_list(struct request *request, struct error *err);
+int listing_handle_remove(struct request *request, struct error *err);
+int listing_handle_collect(struct request *request, struct error *err);
+
+/* transfer.c */
+int transfer_handle_import(struct request *request, struct error *err);
+int transfer_handle_export(struct request *request, struct error *err);
+
+/* damage.c */
+int damage_start(struct head *head, struct error *err);
+void damage_recheck(struct head *head);
+void damage_list(const struct head *head, const struct image_version *version,
+                 struct strlist *chunks);
+
+/* server.c */
+void server_follow_config(struct head *head);
+const char *server_problem(const struct head *head); /* or NULL */
+
+/* boot_files.c */
+char *boot_files_path(const struct head *head, const struct image_version *version);
+int boot_files_clear(const struct head *head, struct error *err);

@@ -1,0 +1,217 @@
+/* Listing and removing versions, and collecting their chunks. */
+#include "base/error.h"
+#include "base/fs.h"
+#include "base/log.h"
+#include "base/workers.h"
+#include "base/xalloc.h"
+#include "config/cluster.h"
+#include "head/db.h"
+#include "head/images/internal.h"
+#include "head/nodes.h"
+#include "head/request.h"
+
+struct removal {
+    struct request *request;
+    Pb__ImagePage page;
+    struct strlist boot_dirs;
+};
+
+struct collection {
+    struct request *request;
+    const struct store *store;
+    struct hash *digests;
+    size_t n_digests;
+    struct store_freed freed;
+    int result;
+    struct error err;
+};
+
+/* Whether the node has it mounted, or would boot it again. */
+static bool node_needs(const struct node *node, const struct image_version *version)
+{
+    const Pb__ImageRef *mounted = node->status ? node->status->image : NULL;
+
+    if (mounted && mounted->version == version->version && streq(mounted->name, version->name))
+        return true;
+    return map_get(&node->head->catalog->pins, node->name) == version &&
+           (node->state != NODE_DOWN || streq(node->config->image, version->name));
+}
+
+Pb__ImageInfo *listing_describe(struct head *head, const struct image_version *version)
+{
+    AUTO_SELECTION struct node_selection users = { 0 };
+    AUTO_STRLIST struct strlist damaged = { 0 };
+    Pb__ImageRef ref = PB__IMAGE_REF__INIT;
+    Pb__ImageInfo info = PB__IMAGE_INFO__INIT;
+
+    for (size_t i = 0; i < head->cluster->n_nodes; i++) {
+        if (node_needs(nodes_at(head, i), version))
+            *ARRAY_PUSH(users.indexes, users.count) = i;
+    }
+
+    AUTO_FREE char *nodes = cluster_fold_nodes(head->cluster, users.indexes, users.count);
+
+    damage_list(head, version, &damaged);
+    ref.name = version->name;
+    ref.version = version->version;
+    ref.digest = (char *)version->digest;
+    info.ref = &ref;
+    info.kernel = version->kernel;
+    info.size_bytes = version->size_bytes;
+    info.created = version->created;
+    info.source = version->source;
+    info.nodes = nodes;
+    info.damaged = damaged.items;
+    info.n_damaged = damaged.count;
+    return message_copy(&info.base);
+}
+
+static void page_clear(Pb__ImagePage *page)
+{
+    for (size_t i = 0; i < page->n_images; i++)
+        message_free(page->images[i]);
+    free(page->images);
+}
+
+int listing_handle_list(struct request *request, struct error *err)
+{
+    const Pb__ImageList *message = request->message;
+    struct head *head = request->head;
+    const struct image_version *only = NULL;
+
+    if (*message->image && !(only = catalog_find(head, message->image, err)))
+        return error_result(err);
+
+    AUTO(page_clear) Pb__ImagePage page = PB__IMAGE_PAGE__INIT;
+    size_t count = 0;
+    AUTO_FREE struct image_version **all = catalog_all(head, &count);
+
+    for (size_t i = 0; i < count; i++) {
+        if (!only || all[i] == only)
+            *ARRAY_PUSH(page.images, page.n_images) = listing_describe(head, all[i]);
+    }
+    request_reply(request, &page.base);
+    return 0;
+}
+
+static void remove_boot_dirs(void *arg)
+{
+    struct removal *removal = arg;
+    struct error err;
+
+    for (size_t i = 0; i < removal->boot_dirs.count; i++) {
+        if (fs_remove_tree(removal->boot_dirs.items[i], &err) < 0)
+            log_failure(&err);
+    }
+}
+
+static void finish_removal(void *arg)
+{
+    AUTO_FREE struct removal *removal = arg;
+
+    removal->request->head->catalog->n_changing--;
+    request_reply(removal->request, &removal->page.base);
+    page_clear(&removal->page);
+    strlist_free(&removal->boot_dirs);
+}
+
+static void on_removal_saved(void *arg)
+{
+    struct removal *removal = arg;
+
+    workers_submit(removal->request->head->workers, remove_boot_dirs, finish_removal, removal);
+}
+
+/* Takes over what the page holds. */
+static void start_removal(struct request *request, struct image_version **versions,
+                          Pb__ImagePage *page)
+{
+    struct head *head = request->head;
+    struct removal *removal = xmalloc(sizeof(*removal));
+
+    *removal = (struct removal){ .request = request, .page = *page };
+    pb__image_page__init(page);
+    for (size_t i = 0; i < removal->page.n_images; i++) {
+        log_info("%s removed image %s@%u", request->user->name, versions[i]->name,
+                 versions[i]->version);
+        strlist_add_owned(&removal->boot_dirs, boot_files_path(head, versions[i]));
+        catalog_remove(head, versions[i]);
+    }
+    head->catalog->n_changing++;
+    db_after_commit(head->db, on_removal_saved, removal);
+    HEAD_TELL_MODULES(head, images_changed);
+}
+
+int listing_handle_remove(struct request *request, struct error *err)
+{
+    const Pb__ImageRemove *message = request->message;
+    struct head *head = request->head;
+    const struct image_version *named = catalog_find(head, message->image, err);
+
+    if (!named || db_check_writable(head->db, err) < 0)
+        return error_result(err);
+
+    AUTO(page_clear) Pb__ImagePage page = PB__IMAGE_PAGE__INIT;
+    size_t count = 0;
+    AUTO_FREE struct image_version **all = catalog_all(head, &count);
+
+    for (size_t i = 0; i < count; i++) {
+        if (strchr(message->image, '@') ? all[i] != named : !streq(all[i]->name, named->name))
+            continue;
+
+        Pb__ImageInfo *info = listing_describe(head, all[i]);
+
+        all[page.n_images] = all[i];
+        *ARRAY_PUSH(page.images, page.n_images) = info;
+        if (*info->nodes) {
+            error_set(err, EBUSY, "image %s@%u is in use on %s", info->ref->name,
+                      info->ref->version, info->nodes);
+            return error_hint(err, "give those nodes another image and reboot them first");
+        }
+    }
+    if (message->dry_run)
+        request_reply(request, &page.base);
+    else
+        start_removal(request, all, &page);
+    return 0;
+}
+
+static void collect(void *arg)
+{
+    struct collection *run = arg;
+
+    run->result = store_collect(run->store, run->digests, run->n_digests, &run->freed, &run->err);
+}
+
+static void on_collected(void *arg)
+{
+    AUTO_FREE struct collection *run = arg;
+    Pb__ImageCollected reply = PB__IMAGE_COLLECTED__INIT;
+
+    reply.chunks = run->freed.chunks;
+    reply.bytes = run->freed.bytes;
+    if (run->result < 0)
+        request_fail(run->request, &run->err);
+    else
+        request_reply(run->request, &reply.base);
+    free(run->digests);
+}
+
+/* A later import waits its turn on the writer's thread, and then finds its chunks gone. */
+int listing_handle_collect(struct request *request, struct error *err)
+{
+    struct catalog *catalog = request->head->catalog;
+
+    if (catalog->n_changing) {
+        error_set(err, EBUSY, "an image is being imported, exported or removed");
+        return error_hint(err, "try again when that has finished");
+    }
+
+    struct collection *run = xcalloc(1, sizeof(*run));
+
+    run->request = request;
+    run->store = &catalog->store;
+    run->digests = catalog_digests(request->head, &run->n_digests);
+    workers_submit(catalog->writer, collect, on_collected, run);
+    return 0;
+}

@@ -1,0 +1,74 @@
+#include "base/error.h"
+#include "base/fs.h"
+#include "base/workers.h"
+#include "base/xalloc.h"
+#include "config/cluster.h"
+#include "head/images/internal.h"
+#include "head/nodes.h"
+#include "head/request.h"
+#include "images/store/ingest.h"
+
+static int start(struct head *head, struct error *err)
+{
+    struct catalog *catalog = head->catalog = xcalloc(1, sizeof(*catalog));
+
+    catalog->store.dir = xasprintf("%s/images", head->state_dir);
+    catalog->writer = workers_new(head->base, 1);
+    if (fs_make_dirs(catalog->store.dir, 0700, err) < 0 ||
+        ingest_clean_up(&catalog->store, err) < 0 || boot_files_clear(head, err) < 0 ||
+        catalog_load(head, err) < 0 || damage_start(head, err) < 0)
+        return error_result(err);
+    server_follow_config(head);
+    return 0;
+}
+
+static int check_config(struct head *head, const struct cluster *next, struct strlist *warnings,
+                        struct error *err)
+{
+    AUTO_STRLIST struct strlist missing = { 0 };
+
+    for (const struct node_config *node = next->nodes; node < next->nodes + next->n_nodes; node++) {
+        const struct image_version *version = catalog_choose(head, node->name, node->image);
+
+        if (!node->netboot)
+            continue;
+        if (version && catalog_check_bootable(version, err) < 0)
+            return error_prefix(err, "%s:%u: node %s", next->file_name, node->line, node->name);
+        if (version || strlist_contains(&missing, node->image))
+            continue;
+        strlist_add(&missing, node->image);
+        strlist_addf(warnings,
+                     "%s:%u: there is no image '%s' yet; its nodes cannot boot until "
+                     "'drover image build' or 'drover image import' makes it",
+                     next->file_name, node->line, node->image);
+    }
+    return 0;
+}
+
+static void config_applied(struct head *head, UNUSED const struct cluster *previous)
+{
+    server_follow_config(head);
+}
+
+static void node_event(struct head *head, struct node *node, enum node_event event)
+{
+    if (event == NODE_REMOVED)
+        catalog_unpin(head, node->name);
+}
+
+static const struct handler handlers[] = {
+    { &pb__image_list__descriptor, ROLE_USER, listing_handle_list },
+    { &pb__image_import__descriptor, ROLE_ADMIN, transfer_handle_import },
+    { &pb__image_export__descriptor, ROLE_ADMIN, transfer_handle_export },
+    { &pb__image_remove__descriptor, ROLE_ADMIN, listing_handle_remove },
+    { &pb__image_collect__descriptor, ROLE_ADMIN, listing_handle_collect },
+    { 0 },
+};
+
+const struct head_module images_module = {
+    .start = start,
+    .handlers = handlers,
+    .check_config = check_config,
+    .config_applied = config_applied,
+    .node_event = node_event,
+};

@@ -1,0 +1,127 @@
+/* Accepts connections on the loop, and gives each a thread that reads and checks chunks for it. */
+#include "base/error.h"
+#include "base/log.h"
+#include "base/site.h"
+#include "base/xalloc.h"
+#include "head/addresses.h"
+#include "head/images/internal.h"
+#include "images/store/http.h"
+#include "proto/listener.h"
+
+#include <netinet/in.h>
+#include <pthread.h>
+#include <signal.h>
+#include <sys/resource.h>
+
+/* Any user of a node can connect, so one address must not use up the threads. */
+#define MAX_PER_ADDRESS 32
+#define MAX_SESSIONS 8192
+#define STACK_SIZE (256 << 10)
+#define NICENESS 5 /* a thousand of them must not starve the loop */
+
+struct chunk_server {
+    const struct store *store;
+    struct listeners listeners;
+    char *problem;
+    pthread_mutex_t lock;
+    struct map counts; /* from an address to its number of sessions */
+    unsigned n_sessions;
+};
+
+struct session {
+    struct chunk_server *server;
+    int fd;
+    uint32_t peer;
+};
+
+static bool admit(struct chunk_server *server, uint32_t peer)
+{
+    pthread_mutex_lock(&server->lock);
+
+    unsigned *count = map_get_id(&server->counts, peer);
+    bool admitted = server->n_sessions < MAX_SESSIONS && (!count || *count < MAX_PER_ADDRESS);
+
+    if (admitted) {
+        if (!count)
+            map_put_id(&server->counts, peer, count = xcalloc(1, sizeof(*count)));
+        ++*count;
+        server->n_sessions++;
+    }
+    pthread_mutex_unlock(&server->lock);
+    return admitted;
+}
+
+static void end_session(struct session *session)
+{
+    struct chunk_server *server = session->server;
+
+    pthread_mutex_lock(&server->lock);
+    if (--*(unsigned *)map_get_id(&server->counts, session->peer) == 0)
+        free(map_remove_id(&server->counts, session->peer));
+    server->n_sessions--;
+    pthread_mutex_unlock(&server->lock);
+    close(session->fd);
+    free(session);
+}
+
+static void *serve(void *arg)
+{
+    struct session *session = arg;
+
+    setpriority(PRIO_PROCESS, gettid(), NICENESS);
+    http_serve_chunks(session->server->store, session->fd);
+    end_session(session);
+    return NULL;
+}
+
+/* A node that is turned away tries again. */
+static void on_accept(int fd, const struct sockaddr_in *peer, void *server)
+{
+    pthread_attr_t attributes;
+    pthread_t thread;
+    sigset_t all;
+
+    if (!admit(server, peer->sin_addr.s_addr)) {
+        close(fd);
+        return;
+    }
+
+    struct session *session = xmalloc(sizeof(*session));
+
+    *session = (struct session){ server, fd, peer->sin_addr.s_addr };
+    sigfillset(&all);
+    pthread_attr_init(&attributes);
+    pthread_attr_setdetachstate(&attributes, PTHREAD_CREATE_DETACHED);
+    pthread_attr_setstacksize(&attributes, STACK_SIZE);
+    pthread_attr_setsigmask_np(&attributes, &all);
+    if (pthread_create(&thread, &attributes, serve, session) != 0)
+        end_session(session);
+    pthread_attr_destroy(&attributes);
+}
+
+void server_follow_config(struct head *head)
+{
+    struct chunk_server *server = head->catalog->server;
+    size_t count = 0;
+    AUTO_FREE uint32_t *addresses = head_boot_addresses(head->cluster, &count);
+    struct error err;
+
+    if (!server) {
+        server = head->catalog->server = xmalloc(sizeof(*server));
+        *server = (struct chunk_server){
+            .store = &head->catalog->store,
+            .listeners = { head->base, SITE_PORT_CHUNK, on_accept, server, NULL, 0 },
+            .lock = PTHREAD_MUTEX_INITIALIZER,
+        };
+    }
+    free(take_ptr(&server->problem));
+    if (listeners_update(&server->listeners, addresses, count, &err) < 0) {
+        server->problem = xasprintf("nodes cannot fetch images: %s", err.cause);
+        log_error("%s", server->problem);
+    }
+}
+
+const char *server_problem(const struct head *head)
+{
+    return head->catalog->server->problem;
+}

@@ -1,0 +1,16 @@
+PACKAGES += libarchive-dev libnl-genl-3-dev libsquashfs-dev mmdebstrap squashfs-tools-ng
+INCLUDES += -isystem /usr/include/libnl3
+
+PROGRAMS += drover-blockd
+drover-blockd_MAIN := images/blockd/main.c
+drover-blockd_USES := images/blockd images/node images base
+drover-blockd_LIBS := -levent_core -lcrypto -lnl-genl-3 -lnl-3
+
+drover-agent_USES += images/node images
+drover-agent_LIBS += -levent_core -lcrypto
+droverd_USES += images/store images/squash images
+droverd_LIBS += -lsquashfs -lcrypto
+drover_USES += images/source images/squash images
+drover_LIBS += -larchive -lsquashfs -lcrypto -ljansson
+
+$(BUILD)/obj/images/source/build.o $(BUILD)/sanitized/images/source/build.o: images/source/default-image.sh

@@ -1,0 +1,183 @@
+#include "images/node/lane.h"
+
+#include "base/address.h"
+#include "base/clock.h"
+#include "base/xalloc.h"
+#include "images/manifest.h"
+
+#include <errno.h>
+#include <event2/event.h>
+#include <netinet/in.h>
+#include <stdio.h>
+
+#define STALL_MS 10000
+#define IDLE_MS 5000
+#define MAX_HEADER 1024
+#define MAX_ERROR_BODY 1024
+#define LENGTH_FIELD "\r\nContent-Length:"
+
+struct lane {
+    struct event_base *base;
+    struct event *event;
+    lane_fn *done;
+    void *arg;
+    uint32_t address;
+    uint16_t port;
+    int fd;
+    bool reused; /* so the server may just have closed it */
+    int error;   /* of a connect that failed at once */
+    struct hash hash;
+    size_t max_size;
+    char header[MAX_HEADER + 1];
+    size_t header_size;
+    int status;
+    char *body; /* NULL until the header is whole */
+    size_t size, received;
+};
+
+static void start(struct lane *lane);
+
+static void await(struct lane *lane, short what, event_callback_fn ready, int timeout_ms)
+{
+    event_del(lane->event);
+    event_assign(lane->event, lane->base, lane->fd, what, ready, lane);
+    event_add(lane->event, TIMEVAL_MS(timeout_ms));
+}
+
+static void disconnect(struct lane *lane)
+{
+    event_del(lane->event);
+    close_fd(&lane->fd);
+    free(take_ptr(&lane->body));
+}
+
+static void fail(struct lane *lane, const char *why)
+{
+    disconnect(lane);
+    if (lane->reused)
+        start(lane);
+    else
+        lane->done(&(struct lane_reply){ .failure = why }, lane->arg);
+}
+
+static void on_idle(UNUSED int fd, UNUSED short what, void *lane)
+{
+    disconnect(lane);
+}
+
+static void finish(struct lane *lane)
+{
+    AUTO_FREE char *body = take_ptr(&lane->body);
+    struct lane_reply reply = { .status = lane->status, .body = body, .size = lane->size };
+
+    body[lane->size] = '\0';
+    await(lane, EV_READ, on_idle, IDLE_MS);
+    lane->done(&reply, lane->arg);
+}
+
+/* Starts the body once the header is whole. Returns false if it makes no sense. */
+static bool parse_header(struct lane *lane)
+{
+    lane->header[lane->header_size] = '\0';
+
+    const char *end = strstr(lane->header, "\r\n\r\n");
+    const char *length = strcasestr(lane->header, LENGTH_FIELD);
+
+    if (!end)
+        return lane->header_size < MAX_HEADER;
+    if (!starts_with(lane->header, "HTTP/1.") || !length || length > end)
+        return false;
+    end += 4;
+    lane->status = (int)strtol(lane->header + strlen("HTTP/1.1"), NULL, 10);
+    lane->size = strtoull(length + strlen(LENGTH_FIELD), NULL, 10);
+    lane->received = lane->header + lane->header_size - end;
+    if (lane->size > (lane->status == 200 ? lane->max_size : MAX_ERROR_BODY) ||
+        lane->received > lane->size)
+        return false;
+    lane->body = xmalloc(lane->size + 1);
+    memcpy(lane->body, end, lane->received);
+    return true;
+}
+
+static void on_readable(int fd, short what, void *arg)
+{
+    struct lane *lane = arg;
+
+    if (!(what & EV_READ))
+        return fail(lane, strerror(ETIMEDOUT));
+    while (!lane->body || lane->received < lane->size) {
+        ssize_t got =
+            lane->body ? read(fd, lane->body + lane->received, lane->size - lane->received)
+                       : read(fd, lane->header + lane->header_size, MAX_HEADER - lane->header_size);
+
+        if (got < 0 && errno == EAGAIN)
+            return;
+        if (got <= 0)
+            return fail(lane, strerror(got < 0 ? errno : ECONNRESET));
+        *(lane->body ? &lane->received : &lane->header_size) += got;
+        if (!lane->body && !parse_header(lane))
+            return fail(lane, "the reply makes no sense");
+    }
+    finish(lane);
+}
+
+static void on_writable(int fd, short what, void *arg)
+{
+    struct lane *lane = arg;
+    char request[256];
+    int size = snprintf(request, sizeof(request),
+                        "GET " CHUNK_URL_PREFIX "%s HTTP/1.1\r\nHost: %s:%u\r\n\r\n",
+                        hash_text(&lane->hash).text, ipv4_text(lane->address).text, lane->port);
+
+    if (lane->error || !(what & EV_WRITE))
+        return fail(lane, strerror(lane->error ? lane->error : ETIMEDOUT));
+    if (send(fd, request, size, MSG_NOSIGNAL) != size)
+        return fail(lane, strerror(errno));
+    await(lane, EV_READ | EV_PERSIST, on_readable, STALL_MS);
+}
+
+static void start(struct lane *lane)
+{
+    struct sockaddr_in to = {
+        .sin_family = AF_INET,
+        .sin_port = htons(lane->port),
+        .sin_addr.s_addr = htonl(lane->address),
+    };
+
+    lane->header_size = 0;
+    lane->error = 0;
+    lane->reused = lane->fd >= 0;
+    if (!lane->reused) {
+        lane->fd = socket(AF_INET, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
+        if (lane->fd < 0 ||
+            (connect(lane->fd, (struct sockaddr *)&to, sizeof(to)) < 0 && errno != EINPROGRESS))
+            lane->error = errno;
+    }
+    await(lane, lane->error ? 0 : EV_WRITE, on_writable, lane->error ? 0 : STALL_MS);
+}
+
+void lane_get(struct lane *lane, const struct hash *hash, size_t max_size)
+{
+    lane->hash = *hash;
+    lane->max_size = max_size;
+    start(lane);
+}
+
+struct lane *lane_new(struct event_base *base, uint32_t address, uint16_t port, lane_fn *done,
+                      void *arg)
+{
+    struct lane *lane = xmalloc(sizeof(*lane));
+
+    *lane = (struct lane){
+        .base = base, .done = done, .arg = arg, .address = address, .port = port, .fd = -1
+    };
+    lane->event = evtimer_new(base, on_idle, lane);
+    return lane;
+}
+
+void lane_free(struct lane *lane)
+{
+    disconnect(lane);
+    event_free(lane->event);
+    free(lane);
+}

@@ -1,0 +1,23 @@
+/* An HTTP connection that gets one chunk at a time, read straight into one buffer. */
+#pragma once
+#include "images/hash.h"
+
+struct event_base;
+struct lane;
+
+struct lane_reply {
+    const char *failure; /* why no reply came; then the rest is zero */
+    int status;
+    const char *body;
+    size_t size;
+};
+
+/* Never called from within lane_get. `reply` is valid during the call, which may start another. */
+typedef void lane_fn(const struct lane_reply *reply, void *arg);
+
+struct lane *lane_new(struct event_base *base, uint32_t address, uint16_t port, lane_fn *done,
+                      void *arg);
+void lane_free(struct lane *lane);
+
+/* Connects if it has to. A body longer than `max_size` is a failure. */
+void lane_get(struct lane *lane, const struct hash *hash, size_t max_size);
