@@ -1,1 +1,1 @@
-PACKAGES += uthash-dev
+PACKAGES += libjansson-dev uthash-dev

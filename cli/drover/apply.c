@@ -1,0 +1,69 @@
+/* `drover apply` and `drover config show`. */
+#include "base/error.h"
+#include "base/fs.h"
+#include "base/strbuf.h"
+#include "base/text.h"
+#include "cli/drover/commands.h"
+#include "config/cluster.h"
+#include "proto/admin.pb-c.h"
+#include "proto/client.h"
+
+#include <inttypes.h>
+#include <stdio.h>
+
+static int apply(const struct invocation *call, struct error *err)
+{
+    AUTO_CLIENT struct client client = CLIENT_INIT;
+    AUTO_STRBUF struct strbuf text = { 0 };
+    AUTO_MESSAGE Pb__ConfigApplied *applied = NULL;
+    Pb__ConfigApply request = PB__CONFIG_APPLY__INIT;
+
+    if (fs_read(call->argv[0], CLUSTER_MAX_FILE_SIZE, &text, err) < 0)
+        return error_result(err);
+    request.file_name = call->argv[0];
+    request.text = message_bytes(&text);
+    request.dry_run = command_flag(call, "dry-run");
+    if (client_call(&client, &request.base, &pb__config_applied__descriptor, &applied, err) < 0)
+        return error_result(err);
+    for (size_t i = 0; i < applied->n_warnings; i++)
+        fprintf(stderr, "drover: warning: %s\n", text_printable(applied->warnings[i]));
+    for (size_t i = 0; i < applied->n_changes; i++)
+        puts(text_printable(applied->changes[i]));
+    if (!applied->n_changes)
+        puts("No setting changes.");
+    if (request.dry_run)
+        puts("This was a dry run: nothing was applied.");
+    else
+        printf("Revision %" PRIu64 " is in force.\n", applied->revision);
+    return 0;
+}
+
+static int show(UNUSED const struct invocation *call, struct error *err)
+{
+    AUTO_CLIENT struct client client = CLIENT_INIT;
+    AUTO_MESSAGE Pb__ConfigText *config = NULL;
+    Pb__ConfigGet request = PB__CONFIG_GET__INIT;
+
+    if (client_call(&client, &request.base, &pb__config_text__descriptor, &config, err) < 0)
+        return error_result(err);
+    fwrite(config->text.data, 1, config->text.len, stdout);
+    return 0;
+}
+
+const struct command apply_command = {
+    .name = "apply",
+    .usage = "FILE",
+    .summary = "Put a configuration in force, all of it or none, and show what changes",
+    .example = "drover apply --dry-run cluster.yaml",
+    .options = COMMAND_OPTIONS({ "dry-run", NULL, "only show what would change", 'n' }),
+    .min_args = 1,
+    .max_args = 1,
+    .run = apply,
+};
+
+const struct command config_show_command = {
+    .name = "show",
+    .summary = "Print the configuration in force, as it was applied",
+    .example = "drover config show > cluster.yaml",
+    .run = show,
+};

@@ -1,0 +1,12 @@
+/* The commands of `drover` that this folder defines. */
+#pragma once
+#include "base/command.h"
+
+extern const struct command apply_command;
+extern const struct command check_command;
+extern const struct command config_init_command;
+extern const struct command config_show_command;
+extern const struct command exec_command;
+extern const struct command node_command;
+extern const struct command node_show_command;
+extern const struct command status_command;

@@ -1,0 +1,55 @@
+/* drover: the admin's command. */
+#include "base/error.h"
+#include "base/site.h"
+#include "base/spawn.h"
+#include "cli/drover/commands.h"
+
+#include <stdio.h>
+
+static int run_lab(const struct invocation *call, struct error *err)
+{
+    AUTO_STRLIST struct strlist argv = { 0 };
+
+    strlist_add_owned(&argv, spawn_sibling("drover-lab"));
+    strlist_add_vector(&argv, (const char *const *)call->argv);
+    execv(argv.items[0], argv.items);
+    return error_set(err, errno, "cannot run %s: %m", argv.items[0]);
+}
+
+static const struct command lab_command = {
+    .name = "lab",
+    .summary = "Run a whole cluster on this machine",
+    .raw = true,
+    .run = run_lab,
+};
+
+static const struct command config_command = {
+    .name = "config",
+    .summary = "Start a configuration, or show the one in force",
+    .example = "drover config init --interface eth1 > cluster.yaml",
+    .subcommands = COMMAND_LIST(&config_init_command, &config_show_command),
+};
+
+/* clang-format off */
+static const struct command drover = {
+    .name = "drover",
+    .summary = "Look after a Drover cluster. 'drover --version' prints the release.",
+    .example = "drover status",
+    .subcommands = COMMAND_LIST(
+        &status_command,
+        &check_command,
+        &apply_command,
+        &config_command,
+        &node_command,
+        &exec_command,
+        &lab_command
+    ),
+};
+/* clang-format on */
+
+int main(int argc, char **argv)
+{
+    if (argc == 2 && streq(argv[1], "--version"))
+        return puts("drover " DROVER_VERSION) < 0;
+    return command_main(&drover, argc, argv);
+}

@@ -1,0 +1,126 @@
+#include "cli/drover/node_info.h"
+
+#include "base/error.h"
+#include "base/hostlist.h"
+#include "base/map.h"
+#include "base/text.h"
+#include "base/xalloc.h"
+
+struct group {
+    char *label;
+    struct strlist names;
+};
+
+int node_info_fetch(struct client *client, const char *nodes, Pb__NodePage **out, struct error *err)
+{
+    const Pb__NodePage none = PB__NODE_PAGE__INIT;
+    AUTO_MESSAGE Pb__NodePage *all = message_copy(&none.base);
+    Pb__NodeList request = PB__NODE_LIST__INIT;
+
+    request.nodes = (char *)nodes;
+    for (bool more = true; more; request.skip = all->n_nodes) {
+        AUTO_MESSAGE Pb__NodePage *page = NULL;
+
+        if (client_call(client, &request.base, &pb__node_page__descriptor, &page, err) < 0)
+            return error_result(err);
+        for (size_t i = 0; i < page->n_nodes; i++)
+            *ARRAY_PUSH(all->nodes, all->n_nodes) = page->nodes[i];
+        page->n_nodes = 0;
+        more = page->more;
+    }
+    *out = take_ptr(&all);
+    return 0;
+}
+
+static bool has_version(const Pb__NodeInfo *node)
+{
+    return node->image && node->image->version;
+}
+
+json_t *node_info_json(const Pb__NodeInfo *node)
+{
+    const struct {
+        const char *key;
+        json_t *value;
+    } fields[] = {
+        { "name", json_text(node->name) },
+        { "state", json_text(node->state) },
+        { "state_since", json_integer(node->state_since) },
+        { "reason", json_text_or_null(node->reason) },
+        { "drained", node->drained ? json_text(node->drain_reason) : json_null() },
+        { "stale", json_boolean(node->stale) },
+        { "image", has_version(node)
+                       ? json_sprintf("%s@%u", node->image->name, node->image->version)
+                       : json_null() },
+        { "image_digest", json_text_or_null(has_version(node) ? node->image->digest : NULL) },
+        { "image_complete", json_boolean(node->image_complete) },
+        { "boot_id", json_text_or_null(node->boot_id) },
+        { "cores", json_integer(node->cores) },
+        { "memory_mib", json_integer((json_int_t)node->memory_mib) },
+        { "gpus", json_integer(node->gpus) },
+        { "address", json_text(node->address) },
+        { "mac", json_text_or_null(node->mac) },
+    };
+    json_t *object = json_object();
+
+    for (size_t i = 0; i < ARRAY_SIZE(fields); i++)
+        json_object_set_new(object, fields[i].key, fields[i].value);
+    return object;
+}
+
+char *node_info_state(const Pb__NodeInfo *node)
+{
+    return xasprintf("%s%s%s", node->state, node->drained ? ",drained" : "",
+                     node->stale ? ",stale" : "");
+}
+
+char *node_info_reason(const Pb__NodeInfo *node)
+{
+    return text_printable(xasprintf(
+        "%s%s%s", node->reason, node->reason[0] && node->drained ? "; " : "", node->drain_reason));
+}
+
+char *node_info_image(const Pb__NodeInfo *node)
+{
+    bool fetching = streq(node->state, "ready") && !node->image_complete;
+
+    if (!has_version(node))
+        return xstrdup("");
+    return xasprintf("%s@%u%s", node->image->name, node->image->version,
+                     fetching ? " (fetching)" : "");
+}
+
+static void group_free(void *arg)
+{
+    struct group *group = arg;
+
+    strlist_free(&group->names);
+    free(group->label);
+    free(group);
+}
+
+void node_info_print_groups(FILE *to, const Pb__NodePage *page)
+{
+    struct map groups = { 0 };
+    struct group *group;
+
+    for (size_t i = 0; i < page->n_nodes; i++) {
+        AUTO_FREE char *state = node_info_state(page->nodes[i]);
+        AUTO_FREE char *reason = node_info_reason(page->nodes[i]);
+        AUTO_FREE char *label = xasprintf("%s%s%s", state, *reason ? ": " : "", reason);
+
+        group = map_get(&groups, label);
+        if (!group) {
+            group = xcalloc(1, sizeof(*group));
+            group->label = xstrdup(label);
+            map_put(&groups, label, group);
+        }
+        strlist_add(&group->names, page->nodes[i]->name);
+    }
+    for (struct map_cursor at = map_start(&groups); (group = map_next(&at));) {
+        AUTO_FREE char *names = hostlist_compress(group->names.items, group->names.count);
+
+        fprintf(to, "  %s: %s\n", names, group->label);
+    }
+    map_free(&groups, group_free);
+}
