@@ -1,11 +1,13 @@
 /* Runs the stages one at a time, off the loop, and tries a failed one again. */
 #include "agent/boot/boot.h"
 
+#include "agent/boot/fetching.h"
 #include "agent/boot/stages.h"
 #include "base/clock.h"
 #include "base/log.h"
 #include "base/text.h"
 #include "base/workers.h"
+#include "base/xalloc.h"
 
 #include <event2/event.h>
 
@@ -24,17 +26,31 @@ static void run_stage(void *arg)
 static void stage_finished(void *arg)
 {
     struct boot *boot = arg;
+    const struct error *failure = boot->result < 0 ? &boot->failure : NULL;
 
     boot->busy = false;
-    boot_stage_end(boot, boot->stage->name, boot->result < 0 ? &boot->failure : NULL);
-    if (boot->result < 0) {
-        boot->retry_ms = MIN(MAX(2 * boot->retry_ms, FIRST_RETRY_MS), LAST_RETRY_MS);
-        evtimer_add(boot->retry, TIMEVAL_MS(boot->retry_ms));
-        agent_send_status(boot->agent);
+    if (boot->stage == &boot_hosts_update) {
+        if (failure)
+            log_failure(failure);
+        advance(boot);
         return;
     }
-    boot->retry_ms = 0;
-    advance(boot);
+    boot_stage_end(boot, boot->stage->name, failure);
+    if (failure) {
+        boot->retry_ms = MIN(MAX(2 * boot->retry_ms, FIRST_RETRY_MS), LAST_RETRY_MS);
+        evtimer_add(boot->retry, TIMEVAL_MS(boot->retry_ms));
+    } else {
+        boot->retry_ms = 0;
+        advance(boot);
+    }
+    agent_send_status(boot->agent);
+}
+
+static void submit(struct boot *boot, const struct boot_stage *stage)
+{
+    boot->stage = stage;
+    boot->busy = true;
+    workers_submit(boot->agent->workers, run_stage, stage_finished, boot);
 }
 
 static void become_ready(struct boot *boot)
@@ -44,49 +60,87 @@ static void become_ready(struct boot *boot)
     agent->root = boot_root(boot);
     agent->status.hardware = boot->hardware;
     agent->status.ready = true;
-    agent_send_status(agent);
+    fetching_watch(boot);
     log_info("%s is ready", agent->name);
 }
 
 /*
  * A node that is stuck goes on with the newest setup, so that the admin can mend it by an apply.
- * Stages already done are not undone, so it keeps the old id, by which the head knows it as stale.
+ * What is done is not undone: it keeps its image, and the id by which the head knows it as stale.
  */
 static void take_newest_setup(struct boot *boot)
 {
     struct agent *agent = boot->agent;
+    AUTO_MESSAGE Pb__NodeSetup *old = boot->setup;
     Pb__NodeSetup *next = message_copy(&agent->setup->base);
 
-    message_free(boot->setup);
+    if (old && (agent->host_root || timeline_done(&boot->timeline, "image"))) {
+        char *id = next->id;
+        Pb__ImageRef *image = next->image;
+
+        next->id = old->id;
+        next->image = old->image;
+        old->id = id;
+        old->image = image;
+    }
     boot->setup = next;
-    if (!*agent->setup_id)
-        text_copy(agent->setup_id, sizeof(agent->setup_id), next->id);
+    text_copy(agent->setup_id, sizeof(agent->setup_id), next->id);
 }
 
 static void advance(struct boot *boot)
 {
     struct agent *agent = boot->agent;
+    const struct boot_stage *stage = boot_next_stage(boot);
 
-    if (boot->busy || agent->status.ready)
+    if (boot->busy)
         return;
-    boot->stage = boot_next_stage(boot);
-    if (!boot->stage) {
+    if (timeline_done(&boot->timeline, "image"))
+        agent->status.image = boot->setup->image;
+    if (!agent->status.ready && (!stage || (stage->flags & STAGE_AFTER_READY)))
         become_ready(boot);
-        return;
+    if (boot->new_hosts) {
+        free(boot->hosts);
+        boot->hosts = take_ptr(&boot->new_hosts);
+        if (timeline_done(&boot->timeline, "root")) {
+            submit(boot, &boot_hosts_update);
+            return;
+        }
     }
-    if (!agent->setup)
+    if (!stage || !agent->setup || (!agent->host_root && !boot->hosts))
         return;
     evtimer_del(boot->retry);
-    take_newest_setup(boot);
-    boot_stage_begin(boot, boot->stage->name);
-    agent_send_status(agent);
-    boot->busy = true;
-    workers_submit(agent->workers, run_stage, stage_finished, boot);
+    if (!agent->status.ready)
+        take_newest_setup(boot);
+    boot_stage_begin(boot, stage->name);
+    submit(boot, stage);
+}
+
+static void advance_and_report(struct boot *boot)
+{
+    advance(boot);
+    agent_send_status(boot->agent);
 }
 
 static void retry_due(evutil_socket_t fd UNUSED, short what UNUSED, void *arg)
 {
-    advance(arg);
+    advance_and_report(arg);
+}
+
+static void hosts_received(const struct frame *reply, void *arg)
+{
+    AUTO_MESSAGE Pb__Hosts *hosts = NULL;
+    struct boot *boot = arg;
+    struct error err;
+
+    /* With no reply, the next link asks again. */
+    if (frame_unpack(reply, &pb__hosts__descriptor, &hosts, &err) < 0) {
+        if (reply)
+            log_failure(&err);
+        return;
+    }
+    free(boot->new_hosts);
+    boot->new_hosts = xstrdup(hosts->text);
+    advance_and_report(boot);
 }
 
 static int start(struct agent *agent, struct error *err UNUSED)
@@ -95,6 +149,7 @@ static int start(struct agent *agent, struct error *err UNUSED)
 
     boot->retry = evtimer_new(agent->base, retry_due, boot);
     boot_stage_begin(boot, "link");
+    fetching_watch(boot);
     advance(boot);
     return 0;
 }
@@ -102,10 +157,14 @@ static int start(struct agent *agent, struct error *err UNUSED)
 static void setup_changed(struct agent *agent)
 {
     struct boot *boot = agent->boot;
+    Pb__HostsGet request = PB__HOSTS_GET__INIT;
 
     if (!timeline_done(&boot->timeline, "link"))
         boot_stage_end(boot, "link", NULL);
-    advance(boot);
+    if (agent->host_root)
+        advance_and_report(boot);
+    else if (agent->link)
+        conn_call(agent->link, &request.base, hosts_received, boot);
 }
 
 const struct agent_module boot_agent_module = { .start = start, .setup_changed = setup_changed };

@@ -1,3 +1,3 @@
 PACKAGES += libhwloc-dev
-drover-agent_USES += agent/boot
-drover-agent_LIBS += -lhwloc
+drover-agent_USES += agent/boot images images/node initramfs netfabric nodeboot
+drover-agent_LIBS += -lhwloc -lkmod -lnl-route-3 -lnl-3

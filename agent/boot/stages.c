@@ -1,12 +1,74 @@
 #include "agent/boot/stages.h"
 
 #include "agent/boot/hardware.h"
+#include "agent/boot/machine.h"
 #include "agent/boot/mounts.h"
-#include "base/site.h"
+#include "agent/boot/noderoot.h"
+#include "base/fs.h"
+#include "images/node/mount.h"
+#include "initramfs/layout.h"
+#include "initramfs/modules.h"
+
+#include <sys/statvfs.h>
 
 const char *boot_root(const struct boot *boot)
 {
-    return boot->agent->host_root ? "/" : SITE_AGENT_DIR "/root";
+    return boot->agent->host_root ? "/" : NODE_ROOT;
+}
+
+/* Mounts it if need be. The caller frees *path. */
+static int find_image(const struct boot *boot, char **path, struct error *err)
+{
+    const Pb__ImageRef *image = boot->setup->image;
+    const struct agent *agent = boot->agent;
+
+    if (!image || !image->version) {
+        error_set(err, ENOENT, "the head has no image '%s'", image ? image->name : "");
+        return error_hint(err, "make it with 'drover image build' or 'drover image import'");
+    }
+    if (image_mount(agent->head_address, image->digest,
+                    agent->owns_machine && fs_exists("/sys/module/nbd"), path, err) < 0)
+        return error_prefix(err, "image %s@%u", image->name, image->version);
+    return 0;
+}
+
+static int mount_image(struct boot *boot, struct error *err)
+{
+    AUTO_FREE char *path = NULL;
+
+    return find_image(boot, &path, err);
+}
+
+static int write_hosts(struct boot *boot, struct error *err)
+{
+    return noderoot_write(NODE_ROOT, "/etc/hosts", boot->hosts, err);
+}
+
+const struct boot_stage boot_hosts_update = { "hosts", STAGE_NEEDS_IMAGE, write_hosts };
+
+static int assemble_root(struct boot *boot, struct error *err)
+{
+    AUTO_FREE char *path = NULL;
+
+    if (find_image(boot, &path, err) < 0 ||
+        noderoot_assemble(NODE_ROOT, path, boot->agent->name, boot->setup, err) < 0)
+        return error_result(err);
+    return write_hosts(boot, err);
+}
+
+static int load_modules(struct boot *boot, struct error *err)
+{
+    return machine_load_modules(boot->setup, err);
+}
+
+static int set_up_interfaces(struct boot *boot, struct error *err)
+{
+    return machine_set_up_interfaces(boot->setup, err);
+}
+
+static int set_sysctls(struct boot *boot, struct error *err)
+{
+    return machine_set_sysctls(boot->setup, err);
 }
 
 static int mount_file_systems(struct boot *boot, struct error *err)
@@ -15,28 +77,52 @@ static int mount_file_systems(struct boot *boot, struct error *err)
                         SITE_AGENT_DIR "/mounted", err);
 }
 
+/* At most this much more memory will go to the image. */
+static uint64_t image_bytes_to_come(const struct boot *boot)
+{
+    AUTO_FREE char *path = NULL;
+    struct statvfs image;
+    struct error ignored;
+
+    if (boot->agent->host_root || image_is_complete(boot->setup->image->digest) ||
+        find_image(boot, &path, &ignored) < 0 || statvfs(path, &image) < 0)
+        return 0;
+    return (uint64_t)image.f_blocks * image.f_frsize;
+}
+
 static int survey_hardware(struct boot *boot, struct error *err)
 {
     message_free(take_ptr(&boot->hardware));
-    if (hardware_survey("/", 0, &boot->hardware, err) < 0)
+    if (hardware_survey("/", image_bytes_to_come(boot), &boot->hardware, err) < 0)
         return error_result(err);
     if (boot->agent->gpus)
         boot->hardware->gpus = boot->agent->gpus;
     return 0;
 }
 
+static int load_other_drivers(struct boot *boot UNUSED, struct error *err)
+{
+    return modules_load_drivers(modules_all_devices, err);
+}
+
 static const struct boot_stage stages[] = {
+    { "image", STAGE_NEEDS_IMAGE, mount_image },
+    { "root", STAGE_NEEDS_IMAGE, assemble_root },
+    { "modules", STAGE_NEEDS_IMAGE | STAGE_NEEDS_MACHINE, load_modules },
+    { "interfaces", STAGE_NEEDS_MACHINE, set_up_interfaces },
+    { "sysctl", STAGE_NEEDS_MACHINE, set_sysctls },
     { "mounts", 0, mount_file_systems },
     { "hardware", 0, survey_hardware },
+    { "drivers", STAGE_NEEDS_MACHINE | STAGE_AFTER_READY, load_other_drivers },
 };
 
 const struct boot_stage *boot_next_stage(const struct boot *boot)
 {
-    unsigned has = (boot->agent->host_root ? 0 : STAGE_NEEDS_IMAGE) |
-                   (boot->agent->owns_machine ? STAGE_NEEDS_MACHINE : 0);
+    unsigned lacks = (boot->agent->host_root ? STAGE_NEEDS_IMAGE : 0) |
+                     (boot->agent->owns_machine ? 0 : STAGE_NEEDS_MACHINE);
 
     for (size_t i = 0; i < ARRAY_SIZE(stages); i++) {
-        if (!(stages[i].needs & ~has) && !timeline_done(&boot->timeline, stages[i].name))
+        if (!(stages[i].flags & lacks) && !timeline_done(&boot->timeline, stages[i].name))
             return &stages[i];
     }
     return NULL;

@@ -1,21 +1,25 @@
-/* The stages between the first link to the head and `ready`. */
+/* The stages of a boot that follow the first link to the head. */
 #pragma once
 #include "agent/boot/state.h"
 
-enum stage_needs {
+enum stage_flags {
     STAGE_NEEDS_IMAGE = 1 << 0,   /* left out with --host-root */
     STAGE_NEEDS_MACHINE = 1 << 1, /* left out unless Drover's init started the agent */
+    STAGE_AFTER_READY = 1 << 2,
 };
 
 struct boot_stage {
     const char *name;
-    unsigned needs;
+    unsigned flags;
     /* On a worker thread. It runs again after a failure, or if the agent dies meanwhile. */
     int (*run)(struct boot *boot, struct error *err);
 };
 
 /* The first that applies to this agent and is not done, or NULL. */
 const struct boot_stage *boot_next_stage(const struct boot *boot);
+
+/* Writes boot->hosts into the node root. It is in no timeline, as it runs after each change. */
+extern const struct boot_stage boot_hosts_update;
 
 /* Where jobs run, once the stage "root" is done. */
 const char *boot_root(const struct boot *boot);

@@ -17,6 +17,8 @@ struct boot {
     struct error failure;
     struct event *retry;
     int64_t retry_ms;
+    struct event *look; /* at the image's progress */
+    bool filling;
 };
 
 /* The agent's boot state. The first call adopts the record of an earlier agent, if there is one. */

@@ -77,6 +77,21 @@ void timeline_end(struct timeline *timeline, const char *name, int64_t now_ms,
                  *failure->hint ? "; " : "", failure->hint);
 }
 
+bool timeline_explain(struct timeline *timeline, const char *name, const char *detail)
+{
+    size_t at = position(timeline, name);
+
+    if (at == timeline->status->n_stages)
+        return false;
+
+    struct timeline_entry *entry = &timeline->entries[at];
+
+    if (entry->stage.state != PB__BOOT_STAGE__STATE__RUNNING || streq(entry->detail, detail))
+        return false;
+    text_copy(entry->detail, sizeof(entry->detail), detail);
+    return true;
+}
+
 bool timeline_done(const struct timeline *timeline, const char *name)
 {
     size_t at = position(timeline, name);

@@ -24,4 +24,6 @@ void timeline_begin(struct timeline *timeline, const char *name, int64_t now_ms)
 /* `failure` is NULL if it succeeded. */
 void timeline_end(struct timeline *timeline, const char *name, int64_t now_ms,
                   const struct error *failure);
+/* Says what a running stage is waiting for. Returns whether that is news. */
+bool timeline_explain(struct timeline *timeline, const char *name, const char *detail);
 bool timeline_done(const struct timeline *timeline, const char *name);

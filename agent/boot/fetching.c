@@ -1,0 +1,58 @@
+#include "agent/boot/fetching.h"
+
+#include "agent/boot/stages.h"
+#include "base/clock.h"
+#include "images/node/mount.h"
+
+#include <event2/event.h>
+
+#define LOOK_MS 500
+
+static bool fill(struct boot *boot, const char *digest)
+{
+    struct error err;
+
+    boot_stage_begin(boot, "fill");
+    if (image_is_complete(digest)) {
+        boot->agent->status.image_complete = true;
+        boot_stage_end(boot, "fill", NULL);
+        return true;
+    }
+    if (boot->filling)
+        return false;
+    boot->filling = image_start_filling(digest, &err) == 0;
+    if (!boot->filling)
+        boot_stage_end(boot, "fill", &err);
+    return true;
+}
+
+static void look(evutil_socket_t fd UNUSED, short what UNUSED, void *arg)
+{
+    struct boot *boot = arg;
+    const Pb__NodeStatus *status = &boot->agent->status;
+    const Pb__ImageRef *image = boot->setup ? boot->setup->image : NULL;
+
+    if (image && image->version) {
+        /* Any stage may be waiting for a chunk. */
+        const char *waiting = status->ready ? "fill" : boot->busy ? boot->stage->name : "";
+        AUTO_FREE char *problem = image_problem(image->digest);
+        bool changed = status->ready && fill(boot, image->digest);
+
+        if (timeline_explain(&boot->timeline, waiting, problem ? problem : "") || changed)
+            agent_send_status(boot->agent);
+    }
+    if (!status->image_complete)
+        evtimer_add(boot->look, TIMEVAL_MS(LOOK_MS));
+}
+
+void fetching_watch(struct boot *boot)
+{
+    if (boot->agent->host_root) {
+        boot->agent->status.image_complete = true;
+        return;
+    }
+    if (!boot->look)
+        boot->look = evtimer_new(boot->agent->base, look, boot);
+    if (!boot->agent->status.image_complete)
+        look(-1, 0, boot);
+}

@@ -1,0 +1,135 @@
+#include "agent/boot/machine.h"
+
+#include "agent/boot/mounts.h"
+#include "base/address.h"
+#include "base/error.h"
+#include "base/fs.h"
+#include "base/xalloc.h"
+#include "initramfs/layout.h"
+#include "initramfs/modules.h"
+#include "netfabric/ethernet.h"
+
+#include <sys/mount.h>
+
+/* A node is not ready without their drivers. The others, a machine's many small things, follow. */
+static const char *const essential_devices[] = {
+    "pci:*bc02*",          /* network */
+    "pci:*bc0Csc06*",      /* InfiniBand */
+    "pci:*bc12*",          /* accelerators */
+    "pci:v000010DE*bc03*", /* NVIDIA's GPUs */
+    "pci:v00001002*bc03*", /* AMD's */
+    "pci:v00001AF4*",      "virtio:*", NULL,
+};
+
+static int hand_over_to_image(struct error *err)
+{
+    AUTO_FREE char *firmware = NULL;
+
+    umount2(INITRAMFS_FIRMWARE_DIR, MNT_DETACH);
+    if (mounts_make_point(NODE_ROOT, INITRAMFS_FIRMWARE_DIR, &firmware, err) < 0 ||
+        fs_remove_tree(INITRAMFS_MODULES_DIR, err) < 0 ||
+        fs_remove_tree(INITRAMFS_FIRMWARE_DIR, err) < 0 ||
+        fs_make_dirs(INITRAMFS_FIRMWARE_DIR, 0755, err) < 0)
+        return error_result(err);
+    if (mount(firmware, INITRAMFS_FIRMWARE_DIR, NULL, MS_BIND, NULL) < 0)
+        return error_set(err, errno, "cannot give the kernel the image's firmware: %m");
+    return 0;
+}
+
+static bool mounts_a_disk(const Pb__NodeSetup *setup)
+{
+    for (size_t i = 0; i < setup->n_mounts; i++) {
+        if (starts_with(setup->mounts[i]->source, "/dev/"))
+            return true;
+    }
+    return false;
+}
+
+int machine_load_modules(const Pb__NodeSetup *setup, struct error *err)
+{
+    const char *const *devices = mounts_a_disk(setup) ? modules_all_devices : essential_devices;
+
+    if (hand_over_to_image(err) < 0 || modules_load_drivers(devices, err) < 0)
+        return error_result(err);
+    for (size_t i = 0; i < setup->n_load_modules; i++) {
+        if (modules_load(setup->load_modules[i], err) < 0)
+            return error_hint(err, "correct 'modules' in the node's profile, and apply it");
+    }
+    return 0;
+}
+
+static int add_route(const char *interface, const char *subnet_text, const char *gateway_text,
+                     struct error *err)
+{
+    uint32_t subnet, gateway;
+    unsigned prefix_length;
+
+    if (ipv4_parse_prefix(subnet_text, &subnet, &prefix_length, err) < 0 ||
+        ipv4_parse(gateway_text, &gateway, err) < 0)
+        return error_result(err);
+    return ethernet_add_route(interface, subnet, prefix_length, gateway, err);
+}
+
+static int set_up_interface(const Pb__InterfaceSetup *setup, struct error *err)
+{
+    struct ethernet_plan plan = { .name = setup->name, .mac = setup->mac, .mtu = setup->mtu };
+
+    if (!is_empty(setup->address) &&
+        ipv4_parse_prefix(setup->address, &plan.address, &plan.prefix_length, err) < 0)
+        return error_result(err);
+
+    int result = ethernet_configure(&plan, err);
+
+    /* It may be on a bus, such as USB, whose drivers have not been loaded yet. */
+    if (result == -ENODEV && modules_load_drivers(modules_all_devices, err) == 0)
+        result = ethernet_configure(&plan, err);
+    for (size_t i = 0; result == 0 && i < setup->n_routes; i++)
+        result = add_route(setup->name, setup->routes[i]->subnet, setup->routes[i]->gateway, err);
+    return result;
+}
+
+int machine_set_up_interfaces(const Pb__NodeSetup *setup, struct error *err)
+{
+    const Pb__InterfaceSetup *way_out = NULL;
+
+    /* Those with a MAC first, as they may take their names from the others. */
+    for (int by_name = 0; by_name <= 1; by_name++) {
+        for (size_t i = 0; i < setup->n_interfaces; i++) {
+            if (is_empty(setup->interfaces[i]->mac) == by_name &&
+                set_up_interface(setup->interfaces[i], err) < 0)
+                return error_result(err);
+        }
+    }
+    for (size_t i = 0; i < setup->n_interfaces && !way_out; i++) {
+        if (!is_empty(setup->interfaces[i]->gateway))
+            way_out = setup->interfaces[i];
+    }
+    return way_out ? add_route(way_out->name, "0.0.0.0/0", way_out->gateway, err) : 0;
+}
+
+char *machine_sysctl_path(const char *key)
+{
+    char *path = xasprintf("/proc/sys/%s", key);
+
+    /* In the form with dots, a slash stands for a dot in a name: net.ipv4.conf.eth0/20.forwarding
+     */
+    if (key[strcspn(key, "./")] == '.') {
+        for (char *at = path + strlen(path) - strlen(key); (at = strpbrk(at, "./")); at++)
+            *at = *at == '.' ? '/' : '.';
+    }
+    return path;
+}
+
+int machine_set_sysctls(const Pb__NodeSetup *setup, struct error *err)
+{
+    for (size_t i = 0; i < setup->n_sysctls; i++) {
+        const Pb__Setting *setting = setup->sysctls[i];
+        AUTO_FREE char *path = machine_sysctl_path(setting->key);
+
+        if (fs_write_text(path, setting->value, err) < 0) {
+            error_prefix(err, "cannot set %s to '%s'", setting->key, setting->value);
+            return error_hint(err, "correct 'sysctl' in the node's profile, and apply it");
+        }
+    }
+    return 0;
+}

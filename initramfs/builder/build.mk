@@ -1,0 +1,1 @@
+PACKAGES += libzstd-dev

@@ -1,0 +1,286 @@
+#include "initramfs/builder/drivers.h"
+
+#include "base/error.h"
+#include "base/fs.h"
+#include "base/strlist.h"
+#include "base/units.h"
+#include "base/xalloc.h"
+#include "initramfs/builder/cpio.h"
+#include "initramfs/layout.h"
+
+#include <fnmatch.h>
+#include <glob.h>
+#include <libkmod.h>
+
+#define MAX_FILE_SIZE (512 * MIB)
+#define VIRTIO_VENDOR 0x1af4
+
+static const char *const always_needed[] = {
+    "nbd", "loop", "squashfs", "overlay", "virtio_pci", "virtio_net",
+};
+
+static const char *const network_drivers[] = {
+    "*/drivers/net/ethernet/*", "*/drivers/net/usb/*",          "*/drivers/net/vmxnet3/*",
+    "*/drivers/net/hyperv/*",   "*/drivers/net/xen-netfront.*", "*/drivers/usb/host/?hci-pci.*",
+};
+
+/* A card's driver asks for one of these only when it has found which transceiver is fitted. */
+#define TRANSCEIVER_LIBRARY "libphy"
+#define TRANSCEIVER_DRIVERS "*/drivers/net/phy/*"
+
+/* What libkmod reads on the node. The first are in the kernel's folder of modules. */
+static const char *const indexes[] = {
+    "modules.dep.bin",     "modules.alias.bin",         "modules.symbols.bin",
+    "modules.builtin.bin", "modules.builtin.alias.bin", "modules.builtin.modinfo",
+    "modules.softdep",
+};
+static const char *const rule_folders[] = { "etc/modprobe.d", "lib/modprobe.d" };
+static const char *const firmware_suffixes[] = { "", ".xz", ".zst" };
+
+struct picker {
+    struct cpio *cpio;
+    const struct kernel_files *kernel;
+    struct kmod_ctx *library;
+    char *modules_dir;     /* within the image */
+    struct strlist paths;  /* of all modules, from modules.dep */
+    struct strlist wanted; /* names and aliases; it grows as dependencies are found */
+};
+
+static void picker_free(struct picker *picker)
+{
+    kmod_unref(picker->library);
+    free(picker->modules_dir);
+    strlist_free(&picker->paths);
+    strlist_free(&picker->wanted);
+}
+
+static int read_file(const struct kernel_files *kernel, const char *path, struct strbuf *content,
+                     struct error *err)
+{
+    AUTO_FREE char *copy = xasprintf("%s/%s", kernel->dir, path);
+
+    if (!fs_exists(copy) && kernel->fetch(kernel->arg, path, err) < 0)
+        return error_result(err);
+    return fs_read(copy, MAX_FILE_SIZE, content, err);
+}
+
+/* A file that the image lacks is left out. */
+static int add_file(struct picker *picker, const char *path, struct error *err)
+{
+    AUTO_FREE char *target = xasprintf("/%s", path);
+    AUTO_STRBUF struct strbuf content = { 0 };
+
+    if (cpio_has(picker->cpio, target))
+        return 0;
+    if (read_file(picker->kernel, path, &content, err) < 0)
+        return err->code == ENOENT ? 0 : error_result(err);
+    cpio_add_file(picker->cpio, target, 0644, &content);
+    return 0;
+}
+
+static int read_index(const struct picker *picker, const char *name, struct strlist *lines,
+                      struct error *err)
+{
+    AUTO_FREE char *path = xasprintf("%s/%s", picker->modules_dir, name);
+    AUTO_STRBUF struct strbuf text = { 0 };
+
+    if (read_file(picker->kernel, path, &text, err) < 0 && err->code != ENOENT)
+        return error_result(err);
+    strlist_split(lines, strbuf_text(&text), "\n");
+    return 0;
+}
+
+static void want(struct picker *picker, const char *name)
+{
+    if (!strlist_contains(&picker->wanted, name))
+        strlist_add(&picker->wanted, name);
+}
+
+static void want_by_path(struct picker *picker, const char *pattern)
+{
+    for (size_t i = 0; i < picker->paths.count; i++) {
+        if (fnmatch(pattern, picker->paths.items[i], 0) != 0)
+            continue;
+
+        const char *file = basename(picker->paths.items[i]);
+        AUTO_FREE char *name = xstrndup(file, strcspn(file, "."));
+
+        want(picker, name);
+    }
+}
+
+/* Wants the modules of the list, and frees it. */
+static void want_listed(struct picker *picker, struct kmod_list *modules)
+{
+    for (struct kmod_list *item = modules; item; item = kmod_list_next(modules, item)) {
+        struct kmod_module *module = kmod_module_get_module(item);
+
+        want(picker, kmod_module_get_name(module));
+        kmod_module_unref(module);
+    }
+    kmod_module_unref_list(modules);
+}
+
+/* Its neighbours too: some drivers come in parts that load each other, as mlx4 does. */
+static void want_with_neighbours(struct picker *picker, const char *name)
+{
+    struct kmod_module *module;
+
+    want(picker, name);
+    if (kmod_module_new_from_name(picker->library, name, &module) < 0)
+        return;
+
+    const char *path = kmod_module_get_path(module);
+    const char *folder = path ? strstr(path, "/drivers/net/ethernet/") : NULL;
+
+    if (folder) {
+        int length = (int)(strrchr(folder, '/') - folder);
+        AUTO_FREE char *pattern = xasprintf("*%.*s/*", length, folder);
+
+        want_by_path(picker, pattern);
+    }
+    kmod_module_unref(module);
+}
+
+/* From the lines "alias pci:vVENDORdDEVICEsv... MODULE", whatever they say of the subsystem. */
+static int want_for_card(struct picker *picker, uint32_t card, struct error *err)
+{
+    AUTO_STRLIST struct strlist lines = { 0 };
+    AUTO_FREE char *prefix = xasprintf("alias pci:v%08Xd%08X", card >> 16, card & 0xffff);
+    bool known = card >> 16 == VIRTIO_VENDOR;
+
+    if (card != DRIVERS_ANY_CARD && read_index(picker, "modules.alias", &lines, err) < 0)
+        return error_result(err);
+    for (size_t i = 0; i < lines.count; i++) {
+        if (starts_with(lines.items[i], prefix)) {
+            want_with_neighbours(picker, strrchr(lines.items[i], ' ') + 1);
+            known = true;
+        }
+    }
+    for (size_t i = 0; !known && i < ARRAY_SIZE(network_drivers); i++)
+        want_by_path(picker, network_drivers[i]);
+    return 0;
+}
+
+static int add_firmware(struct picker *picker, struct kmod_module *module, struct error *err)
+{
+    struct kmod_list *info = NULL;
+    int result = 0;
+
+    kmod_module_get_info(module, &info);
+    for (struct kmod_list *item = info; item; item = kmod_list_next(info, item)) {
+        const char *name = kmod_module_info_get_value(item);
+
+        if (!streq(kmod_module_info_get_key(item), "firmware") || strstr(name, ".."))
+            continue;
+        for (size_t i = 0; result == 0 && i < ARRAY_SIZE(firmware_suffixes); i++) {
+            AUTO_FREE char *path =
+                xasprintf(INITRAMFS_FIRMWARE_DIR "/%s%s", name, firmware_suffixes[i]);
+
+            result = add_file(picker, path + 1, err);
+        }
+    }
+    kmod_module_info_free_list(info);
+    return result;
+}
+
+static int add_module(struct picker *picker, struct kmod_module *module, struct error *err)
+{
+    const char *path = kmod_module_get_path(module);
+    const char *in_image = path ? starts_with(path, picker->kernel->dir) : NULL;
+    struct kmod_list *before = NULL, *after = NULL;
+
+    if (!in_image || strstr(in_image, "/../")) /* built in, or not the image's */
+        return 0;
+    want_listed(picker, kmod_module_get_dependencies(module));
+    kmod_module_get_softdeps(module, &before, &after);
+    want_listed(picker, before);
+    want_listed(picker, after);
+    if (streq(kmod_module_get_name(module), TRANSCEIVER_LIBRARY))
+        want_by_path(picker, TRANSCEIVER_DRIVERS);
+    if (add_file(picker, in_image + 1, err) < 0)
+        return error_result(err);
+    return add_firmware(picker, module, err);
+}
+
+static int add_wanted(struct picker *picker, struct error *err)
+{
+    int result = 0;
+
+    for (size_t i = 0; result == 0 && i < picker->wanted.count; i++) {
+        struct kmod_module *module;
+
+        if (kmod_module_new_from_name(picker->library, picker->wanted.items[i], &module) < 0)
+            continue;
+        result = add_module(picker, module, err);
+        kmod_module_unref(module);
+    }
+    return result;
+}
+
+static int add_indexes_and_rules(struct picker *picker, struct error *err)
+{
+    AUTO(globfree) glob_t rules = { 0 };
+
+    for (size_t i = 0; i < ARRAY_SIZE(indexes); i++) {
+        AUTO_FREE char *path = xasprintf("%s/%s", picker->modules_dir, indexes[i]);
+
+        if (add_file(picker, path, err) < 0)
+            return error_result(err);
+    }
+    for (size_t i = 0; i < ARRAY_SIZE(rule_folders); i++) {
+        AUTO_FREE char *pattern = xasprintf("%s/%s/*.conf", picker->kernel->dir, rule_folders[i]);
+
+        glob(pattern, i ? GLOB_APPEND : 0, NULL, &rules);
+    }
+    for (size_t i = 0; i < rules.gl_pathc; i++) {
+        if (add_file(picker, rules.gl_pathv[i] + strlen(picker->kernel->dir) + 1, err) < 0)
+            return error_result(err);
+    }
+    return 0;
+}
+
+static int open_picker(struct picker *picker, struct error *err)
+{
+    const struct kernel_files *kernel = picker->kernel;
+    AUTO_FREE char *modules = xasprintf("%s/%s", kernel->dir, picker->modules_dir);
+    AUTO_FREE char *local_rules = xasprintf("%s/%s", kernel->dir, rule_folders[0]);
+    AUTO_FREE char *vendor_rules = xasprintf("%s/%s", kernel->dir, rule_folders[1]);
+
+    picker->library = kmod_new(modules, (const char *const[]){ local_rules, vendor_rules, NULL });
+    if (!picker->library)
+        return error_set(err, ENOMEM, "cannot start libkmod");
+    kmod_set_log_priority(picker->library, 0);
+    kmod_load_resources(picker->library);
+    if (read_index(picker, "modules.dep", &picker->paths, err) < 0)
+        return error_result(err);
+    for (size_t i = 0; i < picker->paths.count; i++)
+        *strchrnul(picker->paths.items[i], ':') = '\0';
+    return 0;
+}
+
+int drivers_add(struct cpio *cpio, const struct kernel_files *kernel, uint32_t card,
+                struct error *err)
+{
+    AUTO(picker_free) struct picker picker = { .cpio = cpio, .kernel = kernel };
+
+    picker.modules_dir = xasprintf("%s/%s", &INITRAMFS_MODULES_DIR[1], kernel->release);
+    for (size_t i = 0; i < ARRAY_SIZE(always_needed); i++)
+        want(&picker, always_needed[i]);
+    if (add_indexes_and_rules(&picker, err) < 0 || open_picker(&picker, err) < 0 ||
+        want_for_card(&picker, card, err) < 0)
+        return error_result(err);
+    return add_wanted(&picker, err);
+}
+
+bool drivers_kernel_takes_zstd(const struct kernel_files *kernel)
+{
+    AUTO_FREE char *in_boot = xasprintf("boot/config-%s", kernel->release);
+    AUTO_FREE char *in_modules = xasprintf("lib/modules/%s/config", kernel->release);
+    AUTO_STRBUF struct strbuf config = { 0 };
+    struct error ignored;
+
+    if (read_file(kernel, in_boot, &config, &ignored) < 0)
+        read_file(kernel, in_modules, &config, &ignored);
+    return strstr(strbuf_text(&config), "\nCONFIG_RD_ZSTD=y\n");
+}

@@ -1,0 +1,11 @@
+/* Where things are in a node's initramfs, which stays the root of PID 1 and of the agent. */
+#pragma once
+#include "base/site.h"
+
+#define INITRAMFS_BIN_DIR "/bin"
+#define INITRAMFS_MODPROBE "/sbin/modprobe" /* the kernel runs it to load a module */
+#define INITRAMFS_MODULES_DIR "/lib/modules"
+#define INITRAMFS_FIRMWARE_DIR "/lib/firmware"
+
+/* The image under its overlay. Once it has /sys, modules come from there. */
+#define NODE_ROOT SITE_AGENT_DIR "/root"
