@@ -1,3 +1,4 @@
+#include "head/boot/boot.h"
 #include "head/configuration.h"
 #include "head/gate.h"
 #include "head/images/catalog.h"
@@ -18,6 +19,7 @@ const struct head_module *const head_modules[] = {
     &node_enrol_module,
     &node_link_module,
     &relays_module,
+    &boot_module,
     &node_admin_module,
     NULL,
 };

@@ -1,0 +1,152 @@
+#include "head/boot/boot.h"
+
+#include "base/clock.h"
+#include "base/error.h"
+#include "base/fs.h"
+#include "base/log.h"
+#include "base/map.h"
+#include "base/site.h"
+#include "base/xalloc.h"
+#include "head/addresses.h"
+#include "head/boot/bundles.h"
+#include "head/boot/requests.h"
+#include "head/nodes.h"
+#include "nodeboot/dnsmasq.h"
+#include "nodeboot/http.h"
+#include "nodeboot/ipxe.h"
+
+#include <event2/event.h>
+
+#define RETRY_MS 2000
+
+struct boot_service {
+    struct dnsmasq *dnsmasq;
+    struct http_server *http;
+    struct bundles *bundles;
+    struct error trouble; /* with the head's addresses; its code is 0 if there is none */
+    struct event *retry;
+};
+
+static bool boots_here(const struct node_config *node)
+{
+    return dhcp_serves(node, node_boot_interface(node));
+}
+
+static void serve_networks(struct head *head)
+{
+    struct boot_service *boot = head->boot;
+    AUTO_DHCP_FILES struct dhcp_files files = { 0 };
+    size_t count = 0;
+    AUTO_FREE uint32_t *addresses = head_boot_addresses(head->cluster, &count);
+    struct error err = { 0 };
+
+    if (http_server_listen(boot->http, addresses, count, &err) < 0) {
+        (void)error_prefix(&err, "nodes cannot fetch their kernels");
+        (void)error_hint(&err, "free the port");
+    }
+    dhcp_describe(head->cluster, dhcp_find_interface, &files, &err);
+    dnsmasq_configure(boot->dnsmasq, &files);
+    if (err.code && !streq(err.cause, boot->trouble.cause))
+        log_failure(&err);
+    /* An interface may get its address after droverd has started. */
+    if (err.code)
+        evtimer_add(boot->retry, TIMEVAL_MS(RETRY_MS));
+    boot->trouble = err;
+}
+
+static void retry_due(evutil_socket_t fd UNUSED, short what UNUSED, void *head)
+{
+    serve_networks(head);
+}
+
+static void prepare_images(struct head *head)
+{
+    struct map in_use = { 0 };
+
+    for (size_t i = 0; i < head->cluster->n_nodes; i++) {
+        const struct node *node = nodes_at(head, i);
+        const struct image_version *image =
+            boots_here(node->config) ? catalog_node_version(head, node, false) : NULL;
+
+        if (image && *image->kernel)
+            map_put(&in_use, image->digest, (void *)image);
+    }
+    bundles_keep(head->boot->bundles, &in_use);
+    map_free(&in_use, NULL);
+}
+
+static void config_applied(struct head *head, const struct cluster *previous UNUSED)
+{
+    serve_networks(head);
+    prepare_images(head);
+}
+
+static void leased(uint32_t address, void *arg)
+{
+    struct head *head = arg;
+    const struct node_config *config = cluster_find_address(head->cluster, address);
+
+    if (config)
+        node_note_boot(nodes_at(head, config->index), "address", NULL);
+}
+
+static void answer(struct http_request *request, void *arg)
+{
+    struct head *head = arg;
+
+    requests_answer(head, head->boot->bundles, request);
+}
+
+static int start(struct head *head, struct error *err UNUSED)
+{
+    AUTO_FREE char *dir = xasprintf("%s/dnsmasq", head->state_dir);
+
+    head->boot = xcalloc(1, sizeof(*head->boot));
+    head->boot->dnsmasq = dnsmasq_new(head->base, dir, leased, head);
+    head->boot->http = http_server_new(head->base, SITE_PORT_BOOT, answer, head);
+    head->boot->bundles = bundles_new(head);
+    head->boot->retry = evtimer_new(head->base, retry_due, head);
+    config_applied(head, NULL);
+    return 0;
+}
+
+static void stop(struct head *head)
+{
+    dnsmasq_kill(head->boot->dnsmasq);
+}
+
+static int check_config(struct head *head UNUSED, const struct cluster *next,
+                        struct strlist *warnings, struct error *err)
+{
+    AUTO_DHCP_FILES struct dhcp_files files = { 0 };
+    struct error trouble;
+
+    for (size_t i = 0; i < next->n_nodes; i++) {
+        if (next->nodes[i].netboot && ipxe_check_node(&next->nodes[i], err) < 0)
+            return error_prefix(err, "%s:%u", next->file_name, next->nodes[i].line);
+    }
+    if (dhcp_describe(next, dhcp_find_interface, &files, &trouble) < 0)
+        strlist_addf(warnings, "%s; %s", trouble.cause, trouble.hint);
+    if (files.hosts.length && !fs_exists(DHCP_IPXE_DIR))
+        strlist_add(warnings, "the head has no " DHCP_IPXE_DIR "; install the package ipxe");
+    return 0;
+}
+
+static void add_status(struct head *head, struct head_status *status)
+{
+    const struct boot_service *boot = head->boot;
+
+    if (boot->trouble.code)
+        strlist_addf(&status->problems, "%s; %s", boot->trouble.cause, boot->trouble.hint);
+    if (dnsmasq_problem(boot->dnsmasq))
+        strlist_add(&status->problems, dnsmasq_problem(boot->dnsmasq));
+}
+
+const struct head_module boot_module = {
+    .start = start,
+    .stop = stop,
+    .check_config = check_config,
+    .config_applied = config_applied,
+    .images_changed = prepare_images,
+    .status = add_status,
+};

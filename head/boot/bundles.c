@@ -1,0 +1,230 @@
+#include "head/boot/bundles.h"
+
+#include "base/error.h"
+#include "base/log.h"
+#include "base/map.h"
+#include "base/workers.h"
+#include "base/xalloc.h"
+#include "initramfs/builder/cpio.h"
+#include "initramfs/builder/drivers.h"
+#include "initramfs/builder/programs.h"
+#include "nodeboot/ipxe.h"
+
+#include <event2/buffer.h>
+#include <fcntl.h>
+
+/* Anyone on the boot network can name a card. Past this many, all get the archive for any card. */
+#define MAX_BUNDLES 64
+
+static const char *const part_names[BUNDLE_PARTS] = { IPXE_KERNEL, IPXE_PROGRAMS, IPXE_DRIVERS };
+
+struct bundles {
+    struct head *head;
+    struct workers *builder; /* one thread */
+    struct map by_path;
+    int programs_fd[2]; /* the builder's: Drover's archive, plain and compressed */
+};
+
+struct bundle {
+    struct bundles *bundles;
+    char *path; /* NULL if it is only a preparation, without drivers */
+    char *digest, *release, *title;
+    uint32_t card;
+    struct boot_files *files; /* NULL once it is built */
+    int fds[BUNDLE_PARTS];
+    struct evbuffer_file_segment *parts[BUNDLE_PARTS];
+    int result;
+    struct error failure;
+    struct waiter {
+        bundle_fn *ready;
+        void *arg;
+    } * waiters;
+    size_t n_waiters;
+};
+
+static void bundle_free(struct bundle *bundle)
+{
+    for (size_t i = 0; i < BUNDLE_PARTS; i++) {
+        close_fd(&bundle->fds[i]);
+        if (bundle->parts[i]) /* a download in progress has its own reference */
+            evbuffer_file_segment_free(bundle->parts[i]);
+    }
+    if (bundle->path)
+        map_remove(&bundle->bundles->by_path, bundle->path);
+    free(bundle->path);
+    free(bundle->digest);
+    free(bundle->release);
+    free(bundle->title);
+    free(bundle->waiters);
+    free(bundle);
+}
+
+/* Returns a file with no name, so that nothing is ever left to clean up. */
+static int store_archive(const struct bundles *bundles, struct cpio *cpio, bool compress,
+                         struct error *err)
+{
+    AUTO_FREE char *path = xasprintf("%s/archive.XXXXXX", bundles->head->state_dir);
+    AUTO_CLOSE int fd = mkostemp(path, O_CLOEXEC);
+
+    if (fd < 0 || unlink(path) < 0)
+        return error_set(err, errno, "cannot make the file %s: %m", path);
+    return cpio_write(cpio, compress, fd, err) < 0 ? error_result(err) : take_fd(&fd);
+}
+
+static int open_programs(struct bundles *bundles, bool compress, struct error *err)
+{
+    AUTO_CPIO struct cpio cpio = { 0 };
+    int *kept = &bundles->programs_fd[compress];
+
+    if (*kept < 0 && programs_add_all(&cpio, err) == 0)
+        *kept = store_archive(bundles, &cpio, compress, err);
+    if (*kept < 0)
+        return error_result(err);
+
+    int fd = fcntl(*kept, F_DUPFD_CLOEXEC, 0);
+
+    return fd < 0 ? error_set(err, errno, "cannot open the boot archive: %m") : fd;
+}
+
+static int fetch(void *arg, const char *path, struct error *err)
+{
+    return boot_files_fetch(arg, path, err);
+}
+
+static int build_parts(struct bundle *bundle, struct error *err)
+{
+    const struct kernel_files kernel = { boot_files_dir(bundle->files), bundle->release, fetch,
+                                         bundle->files };
+    AUTO_FREE char *kernel_path = xasprintf("%s/vmlinuz", kernel.dir);
+    AUTO_CPIO struct cpio drivers = { 0 };
+    int *fds = bundle->fds;
+
+    if (boot_files_prepare(bundle->files, err) < 0)
+        return error_result(err);
+    fds[BUNDLE_KERNEL] = open(kernel_path, O_RDONLY | O_CLOEXEC);
+    if (fds[BUNDLE_KERNEL] < 0)
+        return error_set(err, errno, "cannot open %s: %m", kernel_path);
+
+    bool compress = drivers_kernel_takes_zstd(&kernel);
+
+    fds[BUNDLE_PROGRAMS] = open_programs(bundle->bundles, compress, err);
+    if (fds[BUNDLE_PROGRAMS] < 0 || !bundle->path)
+        return MIN(fds[BUNDLE_PROGRAMS], 0);
+    if (drivers_add(&drivers, &kernel, bundle->card, err) < 0)
+        return error_result(err);
+    fds[BUNDLE_DRIVERS] = store_archive(bundle->bundles, &drivers, compress, err);
+    return MIN(fds[BUNDLE_DRIVERS], 0);
+}
+
+static void build(void *arg)
+{
+    struct bundle *bundle = arg;
+
+    bundle->result = build_parts(bundle, &bundle->failure);
+}
+
+static int publish(struct bundle *bundle, struct error *err)
+{
+    for (size_t i = 0; i < BUNDLE_PARTS; i++) {
+        bundle->parts[i] = evbuffer_file_segment_new(bundle->fds[i], 0, -1, EVBUF_FS_CLOSE_ON_FREE);
+        if (!bundle->parts[i])
+            return error_set(err, errno, "cannot read %s: %m", part_names[i]);
+        bundle->fds[i] = -1;
+    }
+    return 0;
+}
+
+static void built(void *arg)
+{
+    struct bundle *bundle = arg;
+    struct error *err = &bundle->failure;
+
+    boot_files_free(take_ptr(&bundle->files));
+    if (bundle->result == 0 && bundle->path)
+        bundle->result = publish(bundle, err);
+    if (bundle->result < 0) {
+        (void)error_prefix(err, "cannot prepare the image %s for booting", bundle->title);
+        log_failure(err);
+    }
+    for (size_t i = 0; i < bundle->n_waiters; i++)
+        bundle->waiters[i].ready(bundle->path, bundle->result < 0 ? err : NULL,
+                                 bundle->waiters[i].arg);
+    /* After a failure, the next request tries again. */
+    if (bundle->result < 0 || !bundle->path)
+        bundle_free(bundle);
+}
+
+static struct bundle *start_building(struct bundles *bundles, const struct image_version *image,
+                                     const char *path, uint32_t card)
+{
+    struct bundle *bundle = xmalloc(sizeof(*bundle));
+
+    *bundle = (struct bundle){
+        .bundles = bundles,
+        .path = path ? xstrdup(path) : NULL,
+        .digest = xstrdup(image->digest),
+        .release = xstrdup(image->kernel),
+        .title = xasprintf("%s@%u", image->name, image->version),
+        .card = card,
+        .files = boot_files_new(bundles->head, image),
+        .fds = { -1, -1, -1 },
+    };
+    if (path)
+        map_put(&bundles->by_path, path, bundle);
+    workers_submit(bundles->builder, build, built, bundle);
+    return bundle;
+}
+
+struct bundles *bundles_new(struct head *head)
+{
+    struct bundles *bundles = xmalloc(sizeof(*bundles));
+
+    *bundles = (struct bundles){ head, workers_new(head->base, 1), { 0 }, { -1, -1 } };
+    return bundles;
+}
+
+void bundles_get(struct bundles *bundles, const struct image_version *image, uint32_t card,
+                 bundle_fn *ready, void *arg)
+{
+    /* Two versions with one digest may boot different kernels. */
+    AUTO_FREE char *path =
+        xasprintf("/boot/files/%s-%u-%.12s-%08x", image->name, image->version, image->digest, card);
+    struct bundle *bundle = map_get(&bundles->by_path, path);
+
+    if (!bundle && card != DRIVERS_ANY_CARD && map_count(&bundles->by_path) >= MAX_BUNDLES) {
+        bundles_get(bundles, image, DRIVERS_ANY_CARD, ready, arg);
+        return;
+    }
+    if (!bundle)
+        bundle = start_building(bundles, image, path, card);
+    if (bundle->files)
+        *ARRAY_PUSH(bundle->waiters, bundle->n_waiters) = (struct waiter){ ready, arg };
+    else
+        ready(path, NULL, arg);
+}
+
+struct evbuffer_file_segment *bundles_find(const struct bundles *bundles, const char *path,
+                                           enum bundle_part *part)
+{
+    const char *name = basename(path);
+    const struct bundle *bundle = map_get_bytes(&bundles->by_path, path, name - 1 - path);
+
+    for (*part = 0; bundle && *part < BUNDLE_PARTS; ++*part) {
+        if (streq(name, part_names[*part]))
+            return bundle->parts[*part];
+    }
+    return NULL;
+}
+
+void bundles_keep(struct bundles *bundles, const struct map *in_use)
+{
+    const struct image_version *image;
+    struct bundle *bundle;
+
+    for (struct map_cursor at = map_start(&bundles->by_path); (bundle = map_next(&at));) {
+        if (!bundle->files && !map_get(in_use, bundle->digest))
+            bundle_free(bundle);
+    }
+    for (struct map_cursor at = map_start(in_use); (image = map_next(&at));)
+        start_building(bundles, image, NULL, DRIVERS_ANY_CARD);
+}

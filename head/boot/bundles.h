@@ -1,0 +1,27 @@
+/* The files that nodes boot with, built off the loop for each version of an image and each card. */
+#pragma once
+#include "head/images/catalog.h"
+
+struct evbuffer_file_segment;
+struct map;
+
+enum bundle_part { BUNDLE_KERNEL, BUNDLE_PROGRAMS, BUNDLE_DRIVERS, BUNDLE_PARTS };
+
+struct bundles *bundles_new(struct head *head);
+
+/* Gets the path that the files are served beneath, or else the failure. */
+typedef void bundle_fn(const char *path, const struct error *failure, void *arg);
+
+/* Calls `ready`, at once if they have been built. `card` is as for drivers_add. */
+void bundles_get(struct bundles *bundles, const struct image_version *image, uint32_t card,
+                 bundle_fn *ready, void *arg);
+
+/* The file at an absolute path, or NULL. It is valid until the loop runs. */
+struct evbuffer_file_segment *bundles_find(const struct bundles *bundles, const char *path,
+                                           enum bundle_part *part);
+
+/*
+ * `in_use` maps digests to their struct image_version. Drops the files of all other versions, and
+ * does ahead of time what these need whatever the card.
+ */
+void bundles_keep(struct bundles *bundles, const struct map *in_use);

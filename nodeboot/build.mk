@@ -1,0 +1,1 @@
+PACKAGES += dnsmasq-base ipxe

@@ -1,0 +1,27 @@
+/*
+ * As much of an HTTP server as iPXE needs: one GET for each connection. Unlike libevent's own, it
+ * limits what one address can hold open, and any user of a node can connect.
+ */
+#pragma once
+#include "base/util.h"
+
+struct error;
+struct evbuffer_file_segment;
+struct event_base;
+struct http_request;
+
+/* `handler` must answer each request once, now or later. */
+struct http_server *http_server_new(struct event_base *base, uint16_t port,
+                                    void (*handler)(struct http_request *request, void *arg),
+                                    void *arg);
+/* As listeners_update. */
+int http_server_listen(struct http_server *server, const uint32_t *addresses, size_t count,
+                       struct error *err);
+
+uint32_t http_peer(const struct http_request *request);
+const char *http_path(const struct http_request *request);
+const char *http_field(const struct http_request *request, const char *name); /* "" if absent */
+
+/* Each ends the request. A NULL file is not found. */
+void http_send_text(struct http_request *request, const char *text);
+void http_send_file(struct http_request *request, struct evbuffer_file_segment *file);

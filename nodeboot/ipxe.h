@@ -1,0 +1,27 @@
+/* The scripts that iPXE runs on a booting node. */
+#pragma once
+#include "config/cluster.h"
+
+struct strbuf;
+
+#define IPXE_START_PATH "/boot/start"
+#define IPXE_SCRIPT_PATH "/boot/script"
+#define IPXE_KERNEL "vmlinuz"
+#define IPXE_PROGRAMS "drover.cpio"
+#define IPXE_DRIVERS "drivers.cpio"
+
+/* What every node runs first: it asks for the node's own script until that boots. */
+extern const char ipxe_start_script[];
+
+/* Boots the three files beneath `files_path` on the head. */
+void ipxe_boot_script(const struct node_config *node, const struct interface_config *interface,
+                      const char *ca_fingerprint, const char *files_path, struct strbuf *out);
+
+/* Shows the reason on the console, and fails. */
+void ipxe_refusal_script(const char *reason, struct strbuf *out);
+
+/* Fails if iPXE would alter the node's kernel arguments, or the kernel would cut them off. */
+int ipxe_check_node(const struct node_config *node, struct error *err);
+
+/* The PCI vendor and device in iPXE's `busid`, "01:80:86:10:0e"; 0 if it is anything else. */
+uint32_t ipxe_parse_card(const char *bus_id);
