@@ -28,7 +28,7 @@ struct db_value {
 #define DB_REAL(value) ((struct db_value){ .type = DB_FLOAT, .real = (value) })
 #define DB_TEXT(text) ((struct db_value){ .type = DB_STRING, .data = (text) }) /* NULL is NULL */
 #define DB_BLOB(bytes, n) ((struct db_value){ .type = DB_BYTES, .data = (bytes), .size = (n) })
-#define DB_VALUES(...) ((const struct db_value[]){ __VA_ARGS__ __VA_OPT__(, ){ DB_END } })
+#define DB_VALUES(...) ((const struct db_value[]){ __VA_ARGS__ __VA_OPT__(, ){ .type = DB_END } })
 
 /*
  * Queues one statement, with a copy of its values. `sql` must be a string literal. A statement that
