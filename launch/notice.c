@@ -1,0 +1,14 @@
+#include "launch/notice.h"
+
+#include "base/error.h"
+
+void notice_dispatch(const struct notice_handler *table, const struct frame *frame, void *context)
+{
+    AUTO_MESSAGE ProtobufCMessage *message = NULL;
+    struct error err;
+
+    while (table->type && !frame_is(frame, table->type))
+        table++;
+    if (table->type && frame_unpack(frame, table->type, &message, &err) == 0)
+        table->handle(context, message);
+}

@@ -1,0 +1,63 @@
+/* Carries MPI's barriers and look-ups between the nodes' PMI servers. */
+#include "base/text.h"
+#include "launch/pmi/gather.h"
+#include "launch/pmi/pmi.h"
+#include "launch/relay/proof.h"
+#include "launch/relay/relay.h"
+
+static void route_fetch(struct relay *relay, const Pb__PmiFetch *fetch)
+{
+    if (relay->pmi && fetch->to_node == relay->start->first) {
+        pmi_deliver(relay->pmi, &fetch->base);
+        return;
+    }
+    for (size_t i = 0; i < relay->n_branches; i++) {
+        if (span_holds(relay->branches[i]->span, fetch->to_node)) {
+            branch_send(relay->branches[i], &fetch->base);
+            return;
+        }
+    }
+    if (relay->setup &&
+        !span_holds((struct span){ relay->start->first, relay->start->end }, fetch->to_node))
+        relay_send_up(relay, fetch);
+}
+
+void wireup_route(void *context, const void *message)
+{
+    struct relay *relay = context;
+    const ProtobufCMessageDescriptor *type = ((const ProtobufCMessage *)message)->descriptor;
+
+    if (!relay->start)
+        return;
+    if (type == &pb__pmi_fetch__descriptor) {
+        route_fetch(relay, message);
+    } else if (type == &pb__pmi_release__descriptor) {
+        branches_send(relay, message);
+        if (relay->pmi)
+            pmi_deliver(relay->pmi, message);
+    } else if (type == &pb__pmi_gather__descriptor && !relay->setup) {
+        gather_add(&relay->gatherings, message, wireup_route, relay);
+    } else {
+        relay_send_up(relay, message);
+    }
+}
+
+void wireup_start(struct relay *relay)
+{
+    uint8_t secret[PROOF_SIZE];
+    char hex[2 * 12 + 1];
+
+    /* A PMIx server takes any local client that knows the name, so others must not guess it. */
+    proof_make(&(struct handshake){ .key = relay->key }, PROOF_NAME, secret);
+    text_to_hex(secret, sizeof(hex) / 2, hex);
+    relay->pmi = pmi_new(&(struct pmi_options){
+        .base = relay->base,
+        .kind = relay->setup->step->program->mpi,
+        .grant = relay->start->grant,
+        .node_index = relay->start->first,
+        .secret = hex,
+        .pmix_program = relay->pmix_program,
+        .send = wireup_route,
+        .arg = relay,
+    });
+}
