@@ -43,7 +43,7 @@ static size_t room(const struct sink *sink)
 int sink_write(struct sink *sink)
 {
     const char *bytes = sink->queue.data + sink->written;
-    size_t size = MIN(sink_waiting(sink), room(sink));
+    size_t limit = room(sink), size = MIN(sink_waiting(sink), limit);
     /* Whole lines, since another srun may be writing to the same pipe. */
     const char *newline = size < sink_waiting(sink) ? memrchr(bytes, '\n', size) : NULL;
     ssize_t n = write(sink->fd, bytes, newline ? (size_t)(newline - bytes) + 1 : size);

@@ -76,7 +76,7 @@ static int spawn_server(struct pmix_gate *gate, struct error *err)
     };
 
     gate->server = conn_new(gate->options->base, ends[0], &handlers, gate);
-    return MIN(spawn_start(&spawn, err), 0);
+    return spawn_start(&spawn, err) < 0 ? error_result(err) : 0;
 }
 
 static void start_server(UNUSED evutil_socket_t fd, UNUSED short what, void *arg)
