@@ -1,0 +1,180 @@
+/* The shepherd's loop, and its conversation with whichever agent is there. */
+#include "base/log.h"
+#include "base/strbuf.h"
+#include "launch/shepherd/deadline.h"
+#include "launch/shepherd/procs.h"
+#include "launch/shepherd/running.h"
+#include "launch/spool.h"
+
+#include <fcntl.h>
+#include <poll.h>
+#include <sys/socket.h>
+#include <sys/stat.h>
+
+static void on_step_launch(struct shepherd *shepherd, void *message, uint32_t id)
+{
+    Pb__StepListening listening = PB__STEP_LISTENING__INIT;
+    AUTO_STRBUF struct strbuf reply = { 0 };
+    struct error err;
+    int port = running_start_step(shepherd, message, &err);
+
+    listening.port = port;
+    if (port < 0)
+        wire_encode_error(&reply, id, &err);
+    else
+        wire_encode(&reply, FRAME_REPLY, id, &listening.base);
+    /* If the agent has died, the head asks the next one. */
+    wire_send_fds(shepherd->agent, &reply, NULL, 0, &err);
+}
+
+static void on_signal(struct shepherd *shepherd, void *message, UNUSED uint32_t id)
+{
+    shepherd_signal(shepherd, message);
+}
+
+static void on_end(struct shepherd *shepherd, void *message, UNUSED uint32_t id)
+{
+    const Pb__JobEnd *end = message;
+
+    shepherd_end(shepherd, end->grace_s, end->notice);
+}
+
+static void on_limit(struct shepherd *shepherd, void *message, UNUSED uint32_t id)
+{
+    const Pb__JobLimit *limit = message;
+
+    shepherd_set_time_limit(shepherd, limit->time_limit_s);
+}
+
+static const struct {
+    const ProtobufCMessageDescriptor *type;
+    void (*run)(struct shepherd *shepherd, void *message, uint32_t id);
+} handlers[] = {
+    { &pb__step_launch__descriptor, on_step_launch },
+    { &pb__job_signal__descriptor, on_signal },
+    { &pb__job_end__descriptor, on_end },
+    { &pb__job_limit__descriptor, on_limit },
+};
+
+static int dispatch(struct shepherd *shepherd, const struct frame *frame, struct error *err)
+{
+    for (size_t i = 0; i < ARRAY_SIZE(handlers); i++) {
+        AUTO_MESSAGE ProtobufCMessage *message = NULL;
+
+        if (!frame_is(frame, handlers[i].type))
+            continue;
+        if (frame_unpack(frame, handlers[i].type, &message, err) < 0)
+            return error_result(err);
+        handlers[i].run(shepherd, message, frame->id);
+        return 0;
+    }
+    return error_set(err, ENOSYS, "this job's shepherd does not know the message %s", frame->name);
+}
+
+static void read_agent(struct shepherd *shepherd)
+{
+    AUTO_RECEIVED struct received received = { 0 };
+    AUTO_STRBUF struct strbuf reply = { 0 };
+    struct error err;
+
+    if (wire_receive(shepherd->agent, &received, &err) < 0) {
+        close_fd(&shepherd->agent);
+    } else if (dispatch(shepherd, &received.frame, &err) < 0 &&
+               received.frame.kind == FRAME_REQUEST) {
+        wire_encode_error(&reply, received.frame.id, &err);
+        wire_send_fds(shepherd->agent, &reply, NULL, 0, &err);
+    }
+}
+
+static void wait_and_serve(struct shepherd *shepherd, int children, int64_t deadline_ms)
+{
+    /* A new agent waits until all that the last one sent has been read. */
+    struct pollfd fds[] = {
+        { .fd = children, .events = POLLIN },
+        { .fd = shepherd->agent >= 0 ? shepherd->agent : SPOOL_LISTENER_FD, .events = POLLIN },
+    };
+    struct proc_end end;
+
+    if (poll(fds, ARRAY_SIZE(fds), deadline_poll_timeout(deadline_ms)) <= 0)
+        return;
+    while (fds[0].revents && procs_reap(children, &end) > 0)
+        shepherd_child_ended(shepherd, end.pid, end.status);
+    if (fds[1].revents && shepherd->agent >= 0)
+        read_agent(shepherd);
+    else if (fds[1].revents)
+        shepherd->agent = accept4(SPOOL_LISTENER_FD, NULL, NULL, SOCK_CLOEXEC);
+}
+
+static int write_result(struct shepherd *shepherd, struct error *err)
+{
+    Pb__JobResult *result = &shepherd->result;
+
+    result->attempt = shepherd->setup->launch->attempt;
+    result->node_failure = shepherd->node_failure;
+    if (shepherd->batch) {
+        result->batch = &shepherd->batch->outcome;
+        if (!result->batch->end_ms)
+            result->batch->end_ms = clock_wall_ms();
+        if (!result->batch->start_ms)
+            result->batch->start_ms = result->started ? shepherd->setup->launch->start_time * 1000
+                                                      : result->batch->end_ms;
+    }
+    return spool_write(shepherd->folder, SPOOL_RESULT, &result->base, err);
+}
+
+static int load(struct shepherd *shepherd, struct error *err)
+{
+    if (spool_read(shepherd->folder, SPOOL_LAUNCH, &pb__shepherd_setup__descriptor,
+                   &shepherd->setup, err) < 0)
+        return error_result(err);
+
+    const Pb__JobLaunch *launch = shepherd->setup->launch;
+
+    if (!launch || !launch->attempt || !launch->user || !shepherd->setup->topology)
+        return error_set(err, EBADMSG, "the launch in %s is incomplete", shepherd->folder);
+    if (launch->batch)
+        shepherd->batch = step_record_new();
+    if (launch->batch && !shepherd->batch)
+        return error_set(err, errno, "cannot record the batch script: %m");
+    return 0;
+}
+
+static int serve(struct shepherd *shepherd, struct error *err)
+{
+    AUTO_CLOSE int children = procs_adopt_orphans();
+    bool first;
+
+    if (children < 0 || fcntl(SPOOL_LISTENER_FD, F_SETFD, FD_CLOEXEC) < 0)
+        return error_set(err, errno, "cannot start: %m");
+    if (load(shepherd, err) < 0)
+        return error_result(err);
+    shepherd->claim = spool_claim(shepherd->folder, &first, err);
+    if (shepherd->claim < 0)
+        return shepherd->claim;
+    spool_lock(shepherd->claim);
+    shepherd_begin(shepherd, first);
+    for (;;) {
+        int64_t deadline_ms = shepherd_advance(shepherd);
+
+        if (shepherd->phase == SHEPHERD_DONE)
+            return write_result(shepherd, err);
+        wait_and_serve(shepherd, children, deadline_ms);
+    }
+}
+
+int main(int argc, char **argv)
+{
+    struct shepherd shepherd = { .agent = -1, .sandbox = { -1, -1 }, .result = PB__JOB_RESULT__INIT };
+    struct error err = { 0 };
+
+    if (argc != 2 || argv[1][0] != '/') {
+        error_usage(&err, "only drover-agent starts this program, one for each job");
+        return error_report("drover-shepherd", &err);
+    }
+    umask(022);
+    shepherd.folder = argv[1];
+    if (serve(&shepherd, &err) == 0)
+        return EXIT_SUCCESS;
+    log_failure(&err);
+    return EXIT_FAILURE;
+}

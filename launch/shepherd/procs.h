@@ -1,0 +1,44 @@
+/* Finding and signalling processes through /proc. */
+#pragma once
+#include "base/util.h"
+
+#include <sys/types.h>
+
+/* How long processes get to die of SIGKILL before the node is reported as faulty. */
+#define PROCS_KILL_PATIENCE_MS 300000
+/* How often the survivors are killed again: each may have forked meanwhile. */
+#define PROCS_KILL_AGAIN_MS 100
+
+struct proc {
+    pid_t pid, parent;
+    pid_t branch; /* the caller's child that it is, or descends from */
+    unsigned long long start_ticks;
+    char name[16];
+};
+
+/* The caller's descendants. The caller frees *out. */
+size_t procs_descendants(struct proc **out);
+
+/* Does nothing if the id has meanwhile passed to another process. */
+void procs_signal(const struct proc *proc, int signal);
+
+/* Kills that user's processes in whose root `path` exists, and returns how many there were. */
+size_t procs_kill_seeing(uid_t uid, const char *path);
+
+/* Makes the caller a subreaper that ignores SIGPIPE. Returns a descriptor for procs_reap. */
+int procs_adopt_orphans(void);
+
+struct proc_end {
+    pid_t pid;
+    int status;
+    uint64_t max_rss_kib;
+};
+
+/*
+ * Returns 1 and a child that has ended, 0 if all children are alive, or -ECHILD. After the last
+ * two, `events` becomes readable when another ends.
+ */
+int procs_reap(int events, struct proc_end *end);
+
+/* -1000 shields the caller and its future children from the OOM killer; 0 is the usual. */
+void procs_set_oom_score(int score);

@@ -1,0 +1,26 @@
+/*
+ * A job's mount namespace: the node root, with a /tmp, a /dev/shm, a script and account files of the
+ * job's own. The shepherd only holds it, and stays in the agent's root.
+ */
+#pragma once
+#include "launch/job_dir.h"
+#include "proto/spool.pb-c.h"
+
+struct error;
+
+#define SANDBOX_SCRIPT JOB_DIR "/slurm_script"
+
+struct sandbox {
+    int namespace, root; /* descriptors, or -1 */
+};
+
+/* `folder` is the job's in the spool. */
+int sandbox_make(const Pb__ShepherdSetup *setup, const char *folder, struct sandbox *sandbox,
+                 struct error *err);
+int sandbox_enter(const struct sandbox *sandbox, struct error *err);
+
+/* Once no process is left in it. Also for one that an earlier shepherd made. */
+int sandbox_remove(struct sandbox *sandbox, const char *folder, struct error *err);
+
+/* A path that exists in this job's sandbox and in no other. The caller frees it. */
+char *sandbox_marker(const Pb__ShepherdSetup *setup);

@@ -1,0 +1,56 @@
+/*
+ * drover-shepherd: runs one attempt of one job on one node, and outlives the agent that started it.
+ *
+ *     shepherd ---- keeper ---- the batch script
+ *               |-- keeper ---- a step's tasks
+ *               |-- that step's relay
+ *               `-- the prolog or the epilog
+ */
+#pragma once
+#include "base/error.h"
+#include "base/map.h"
+#include "launch/shepherd/hook.h"
+#include "launch/shepherd/keeper.h"
+
+enum shepherd_phase {
+    SHEPHERD_PROLOG,
+    SHEPHERD_RUNNING,
+    SHEPHERD_ENDING, /* until no process is left */
+    SHEPHERD_EPILOG,
+    SHEPHERD_DONE,
+};
+
+struct shepherd {
+    const char *folder; /* in the spool */
+    Pb__ShepherdSetup *setup;
+    int claim;
+    int agent; /* -1 while none is connected */
+    struct sandbox sandbox;
+    char *cgroup; /* NULL if it may not use them */
+    enum shepherd_phase phase;
+    struct hook hook;
+
+    struct map running; /* struct running_step, by its keeper's process id */
+    struct map ports;   /* of every step that was ever launched, by its number */
+    /* While processes that lost their keeper are being killed: when to give up. Else 0. */
+    int64_t strays_until_ms;
+
+    int64_t start_ms, time_limit_ms, warn_at_ms;
+    struct step_record *batch; /* NULL if the script is another node's */
+    Pb__JobResult result;
+    char node_failure[sizeof(struct error)];
+};
+
+/* Starts the job, or if `first` is false clears up after a shepherd that died. */
+void shepherd_begin(struct shepherd *shepherd, bool first);
+
+/* Does what is due, and returns when more will be. */
+int64_t shepherd_advance(struct shepherd *shepherd);
+void shepherd_child_ended(struct shepherd *shepherd, pid_t pid, int wait_status);
+
+void shepherd_end(struct shepherd *shepherd, uint32_t grace_s, const char *notice);
+void shepherd_signal(struct shepherd *shepherd, const Pb__JobSignal *request);
+void shepherd_set_time_limit(struct shepherd *shepherd, int64_t time_limit_s);
+
+/* Has the head drain the node. The first cause counts. */
+void shepherd_blame_node(struct shepherd *shepherd, const struct error *err);

@@ -1,0 +1,365 @@
+#include "launch/shepherd/task.h"
+
+#include "base/error.h"
+#include "base/xalloc.h"
+#include "launch/binding.h"
+#include "launch/multiprog.h"
+#include "launch/pattern.h"
+#include "launch/shepherd/cgroup.h"
+#include "launch/shepherd/jobenv.h"
+#include "launch/shepherd/procs.h"
+
+#include <fcntl.h>
+#include <grp.h>
+#include <sched.h>
+#include <signal.h>
+#include <stdio.h>
+#include <sys/ioctl.h>
+#include <sys/mman.h>
+#include <sys/prctl.h>
+#include <sys/resource.h>
+#include <sys/stat.h>
+#include <sys/wait.h>
+
+#define MAX_TASK_FDS 4
+#define OPEN_FILES 65536
+#define MAX_OPEN_FILES 524288
+#define TELL_TIME_LIMIT_S 5
+
+struct step_record *step_record_new(void)
+{
+    struct step_record *record =
+        mmap(NULL, sizeof(*record), PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+    pthread_mutexattr_t kind;
+
+    if (record == MAP_FAILED)
+        return NULL;
+    pb__outcome__init(&record->outcome);
+    record->outcome.failure = record->failure;
+    pthread_mutexattr_init(&kind);
+    pthread_mutexattr_setpshared(&kind, PTHREAD_PROCESS_SHARED);
+    pthread_mutexattr_setrobust(&kind, PTHREAD_MUTEX_ROBUST);
+    pthread_mutex_init(&record->files_lock, &kind);
+    pthread_mutexattr_destroy(&kind);
+    return record;
+}
+
+void step_record_free(struct step_record *record)
+{
+    munmap(record, sizeof(*record));
+}
+
+void step_record_fail(struct step_record *record, const struct error *err)
+{
+    if (!record->failure[0])
+        snprintf(record->failure, sizeof(record->failure), "%s%s%s", err->cause,
+                 err->hint[0] ? "; " : "", err->hint);
+}
+
+static const char *work_dir_of(const struct task_context *context)
+{
+    return context->step ? context->step->program->work_dir
+                         : context->setup->launch->batch->work_dir;
+}
+
+static const Pb__Files *files_of(const struct task_context *context)
+{
+    static const Pb__Files none = PB__FILES__INIT;
+    const Pb__Files *files =
+        context->step ? context->step->program->files : context->setup->launch->batch->files;
+
+    return files ? files : &none;
+}
+
+static char *file_path(const struct task_context *context, const char *pattern, uint32_t rank)
+{
+    const Pb__JobLaunch *launch = context->setup->launch;
+    const Pb__StepLaunch *step = context->step;
+    struct pattern_values values = { .job = launch->attempt->job,
+                                     .array_job = launch->array_job,
+                                     .array_task = launch->array_task,
+                                     .step = step ? step->step : PATTERN_BATCH_STEP,
+                                     .rank = rank,
+                                     .node_index = step ? step->node_index : 0,
+                                     .node = context->setup->node,
+                                     .user = launch->user->name,
+                                     .job_name = launch->name };
+
+    return pattern_path(pattern, work_dir_of(context), &values);
+}
+
+/* Without the right to raise a hard limit, takes as much as that allows. */
+static void raise_limit(int resource, rlim_t soft, rlim_t hard)
+{
+    struct rlimit limit = { soft, hard };
+
+    if (setrlimit(resource, &limit) < 0 && getrlimit(resource, &limit) == 0) {
+        limit.rlim_cur = MIN(soft, limit.rlim_max);
+        setrlimit(resource, &limit);
+    }
+}
+
+static void reset_signals(void)
+{
+    sigset_t none;
+
+    signal(SIGPIPE, SIG_DFL);
+    sigemptyset(&none);
+    sigprocmask(SIG_SETMASK, &none, NULL);
+}
+
+static int arrange_fds(const int *fds, size_t n_fds, struct error *err)
+{
+    int copies[MAX_TASK_FDS];
+
+    /* A source may have the number of another's target. */
+    for (size_t i = 0; i < n_fds; i++)
+        copies[i] = fcntl(fds[i], F_DUPFD, MAX_TASK_FDS);
+    for (size_t i = 0; i < n_fds; i++) {
+        if (dup2(copies[i], (int)i) < 0)
+            return error_set(err, errno, "cannot pass a task its descriptors: %m");
+    }
+    return 0;
+}
+
+/* Closes the descriptors from `first` up, which the user could else name as /proc/self/fd/N. */
+static int drop_root(const Pb__User *user, unsigned first, struct error *err)
+{
+    AUTO_FREE gid_t *groups = xcalloc(user->n_groups + 1, sizeof(*groups));
+
+    closefrom((int)first);
+    for (size_t i = 0; i < user->n_groups; i++)
+        groups[i] = user->groups[i]->gid;
+    if (setgroups(user->n_groups, groups) < 0 || setgid(user->gid) < 0 || setuid(user->uid) < 0)
+        return error_set(err, errno, "cannot become %s: %m", user->name);
+    return 0;
+}
+
+static int confine(const struct task_context *context, const int *fds, size_t n_fds,
+                   struct error *err)
+{
+    pid_t keeper = getppid();
+
+    setsid();
+    procs_set_oom_score(0);
+    raise_limit(RLIMIT_MEMLOCK, RLIM_INFINITY, RLIM_INFINITY);
+    raise_limit(RLIMIT_NOFILE, OPEN_FILES, MAX_OPEN_FILES);
+    if ((context->cgroup && cgroup_join(context->cgroup, err) < 0) ||
+        sandbox_enter(context->sandbox, err) < 0 || arrange_fds(fds, n_fds, err) < 0 ||
+        drop_root(context->setup->launch->user, n_fds, err) < 0)
+        return error_result(err);
+    if (prctl(PR_SET_PDEATHSIG, SIGKILL) < 0 || getppid() != keeper)
+        return error_set(err, ESRCH, "the step has ended");
+    umask(context->step ? context->step->program->umask : context->setup->launch->batch->umask);
+    return 0;
+}
+
+static int open_as(int target, const struct task_context *context, const char *pattern,
+                   uint32_t rank, struct error *err)
+{
+    static const char *const roles[] = { "input", "output", "error" };
+    AUTO_FREE char *path = *pattern ? file_path(context, pattern, rank) : NULL;
+    /* Always appending, so that tasks that share a file do not overwrite each other. */
+    int flags = target == STDIN_FILENO ? O_RDONLY : O_WRONLY | O_CREAT | O_APPEND;
+
+    if (!path)
+        return 0;
+    if (target != STDIN_FILENO && !files_of(context)->append &&
+        (!context->record->files_opened || pattern_scope(pattern) == PATTERN_PER_TASK))
+        flags |= O_TRUNC;
+
+    AUTO_CLOSE int fd = open(path, flags | O_NOCTTY, 0666);
+
+    if (fd < 0 || dup2(fd, target) < 0)
+        return error_set(err, errno, "cannot open the %s file %s: %m", roles[target], path);
+    return 0;
+}
+
+static int open_outputs(const struct task_context *context, uint32_t rank, struct error *err)
+{
+    const Pb__Files *files = files_of(context);
+
+    /* The error file first, so that a failure with the other can be told there. */
+    if (open_as(STDERR_FILENO, context, files->error, rank, err) < 0 ||
+        open_as(STDOUT_FILENO, context, files->output, rank, err) < 0)
+        return error_result(err);
+    if (*files->output && !*files->error)
+        dup2(STDOUT_FILENO, STDERR_FILENO);
+    context->record->files_opened = true;
+    return 0;
+}
+
+static int open_files(const struct task_context *context, uint32_t rank, struct error *err)
+{
+    pthread_mutex_t *lock = &context->record->files_lock;
+
+    if (pthread_mutex_lock(lock) == EOWNERDEAD)
+        pthread_mutex_consistent(lock);
+
+    int result = open_outputs(context, rank, err);
+
+    pthread_mutex_unlock(lock);
+    return result < 0 ? result : open_as(STDIN_FILENO, context, files_of(context)->input, rank, err);
+}
+
+static void enter_folders(const char *work_dir, struct strlist *env)
+{
+    const char *tmp = strlist_getenv(env, "TMPDIR");
+
+    if (chdir(work_dir) < 0) {
+        dprintf(STDERR_FILENO,
+                TASK_ERROR_PREFIX "couldn't chdir to `%s': %m: going to /tmp instead\n", work_dir);
+        work_dir = chdir("/tmp") == 0 ? "/tmp" : "/";
+    }
+    /* The submitter's may be a folder in another machine's /tmp. */
+    if (access(tmp, W_OK | X_OK) < 0 && (tmp[0] != '/' || mkdir(tmp, 0700) < 0) && errno != EEXIST)
+        strlist_setenv(env, "TMPDIR", "/tmp");
+    strlist_setenv(env, "PWD", "%s", work_dir);
+}
+
+static void report_binding(const struct task_context *context, size_t task,
+                           const struct binding *binding)
+{
+    AUTO_FREE char *mask = cpus_mask_text(&binding->cpus);
+
+    dprintf(STDERR_FILENO, "cpu-bind=%s - %s, task %2u %2zu [%d]: mask %s%s\n",
+            binding->bound ? "MASK" : "NONE", context->setup->node, context->step->ranks[task],
+            task, getpid(), mask, binding->bound ? " set" : "");
+}
+
+static int plan_binding(const struct task_context *context, size_t task, struct binding *binding,
+                        struct error *err)
+{
+    const Pb__ShepherdSetup *setup = context->setup;
+    const Pb__StepLaunch *step = context->step;
+
+    if (!step)
+        return binding_cpus_of(setup->topology, setup->launch->cores, setup->launch->n_cores,
+                               &binding->cpus, err);
+
+    struct binding_request request = { .cpu_bind = step->program->cpu_bind,
+                                       .hint = step->program->hint,
+                                       .cores = step->cores,
+                                       .n_cores = step->n_cores,
+                                       .n_tasks = step->n_ranks,
+                                       .cpus_per_task = step->cpus_per_task };
+
+    return binding_plan(setup->topology, &request, task, binding, err);
+}
+
+static int bind_task(const struct task_context *context, size_t task, struct strlist *env,
+                     struct error *err)
+{
+    struct binding binding = { 0 };
+
+    if (plan_binding(context, task, &binding, err) < 0)
+        return error_result(err);
+    if (!context->setup->topology->synthetic &&
+        sched_setaffinity(0, sizeof(binding.cpus), (cpu_set_t *)&binding.cpus) < 0)
+        return error_set(err, errno, "cannot bind the task to its CPUs: %m");
+    if (!context->step)
+        return 0;
+    jobenv_add_binding(&binding, env);
+    if (binding.verbose)
+        report_binding(context, task, &binding);
+    return 0;
+}
+
+static int make_command(const struct task_context *context, uint32_t rank, struct strlist *argv,
+                        struct error *err)
+{
+    const Pb__StepProgram *program = context->step ? context->step->program : NULL;
+    const ProtobufCBinaryData *packed =
+        program ? &program->argv : &context->setup->launch->batch->argv;
+    AUTO_STRLIST struct strlist words = { 0 };
+
+    strlist_unpack(&words, packed->data, packed->len);
+    if (!program) {
+        strlist_add(argv, SANDBOX_SCRIPT);
+    } else if (!words.count) {
+        return error_set(err, EINVAL, "the step has no command");
+    } else if (program->multi_prog) {
+        if (multiprog_command(words.items[0], rank, argv, err) < 0)
+            return error_result(err);
+        strlist_remove(&words, 0);
+    }
+    strlist_add_vector(argv, (const char *const *)words.items);
+    return 0;
+}
+
+/* Returns the exit status of a task whose program could not be run: as in Slurm, the errno. */
+static int execute(const struct task_context *context, char **argv, char **env, struct error *err)
+{
+    environ = env;
+    execvp(argv[0], argv);
+    /* Slurm also looks in the working directory. */
+    if (errno == ENOENT && !strchr(argv[0], '/'))
+        execv(argv[0], argv);
+    if (context->step || errno != ENOENT)
+        return -error_set(err, errno, "execve(): %s: %m", argv[0]);
+    error_set(err, ENOENT, "execve(): the interpreter on the script's first line is missing");
+    return -error_hint(err, "name one that the node's image has");
+}
+
+static int run(const struct task_context *context, size_t task, const Pb__TaskStart *start,
+               const int *fds, size_t n_fds, struct error *err)
+{
+    AUTO_STRLIST struct strlist env = { 0 };
+    AUTO_STRLIST struct strlist argv = { 0 };
+
+    if (confine(context, fds, MIN(n_fds, MAX_TASK_FDS), err) < 0)
+        return EXIT_FAILURE;
+    if (start->terminal)
+        ioctl(STDIN_FILENO, TIOCSCTTY, 0);
+    jobenv_for_task(context->setup, context->step, task, &env);
+    if (open_files(context, start->rank, err) < 0 || bind_task(context, task, &env, err) < 0 ||
+        make_command(context, start->rank, &argv, err) < 0)
+        return EXIT_FAILURE;
+    enter_folders(work_dir_of(context), &env);
+    jobenv_merge(&env, &start->env);
+    return execute(context, argv.items, env.items, err);
+}
+
+void task_become(const struct task_context *context, size_t task, const Pb__TaskStart *start,
+                 const int *fds, size_t n_fds)
+{
+    struct error err = { 0 };
+
+    reset_signals();
+
+    int status = run(context, task, start, fds, n_fds, &err);
+
+    step_record_fail(context->record, &err);
+    dprintf(STDERR_FILENO, TASK_ERROR_PREFIX "%s%s%s\n", err.cause, err.hint[0] ? "; " : "",
+            err.hint);
+    _exit(status);
+}
+
+static void append_to_batch_stderr(const struct task_context *context, const char *line)
+{
+    const Pb__Files *files = files_of(context);
+    AUTO_FREE char *path = file_path(context, *files->error ? files->error : files->output, 0);
+    struct error ignored;
+
+    if (sandbox_enter(context->sandbox, &ignored) < 0 ||
+        drop_root(context->setup->launch->user, 0, &ignored) < 0)
+        return;
+
+    AUTO_CLOSE int fd = open(path, O_WRONLY | O_APPEND | O_NOCTTY | O_NONBLOCK);
+
+    if (fd >= 0)
+        dprintf(fd, "%s\n", line);
+}
+
+void task_tell_batch(const struct task_context *context, const char *line)
+{
+    pid_t pid = fork();
+
+    if (pid == 0) {
+        alarm(TELL_TIME_LIMIT_S);
+        append_to_batch_stderr(context, line);
+        _exit(EXIT_SUCCESS);
+    }
+    if (pid > 0)
+        waitpid(pid, NULL, WUNTRACED);
+}
