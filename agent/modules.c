@@ -1,6 +1,7 @@
 #include "agent/boot/boot.h"
 #include "agent/clients.h"
 #include "agent/exec.h"
+#include "agent/jobs/jobs.h"
 #include "agent/uplink.h"
 
 /* clang-format off */
@@ -9,6 +10,7 @@ const struct agent_module *const agent_modules[] = {
     &uplink_module,
     &clients_module,
     &exec_module,
+    &jobs_agent_module,
     NULL,
 };
 /* clang-format on */

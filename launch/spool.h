@@ -52,5 +52,6 @@ size_t spool_list_steps(const char *folder, uint32_t **steps);
 int spool_claim(const char *folder, bool *first, struct error *err);
 bool spool_lock(int claim); /* does not wait */
 
-/* Removes the folder so that no agent, at whatever point this is cut short, starts the job again. */
+/* Removes the folder so that no agent, at whatever point this is cut short, starts the job again.
+ */
 int spool_remove(const char *folder, struct error *err);

@@ -15,7 +15,8 @@ struct cgroup_usage {
     uint64_t peak_memory_kib; /* without cached files; 0 if the kernel does not say */
 };
 
-/* Makes a cgroup that holds others, or one that holds processes and dies whole when out of memory. */
+/* Makes a cgroup that holds others, or one that holds processes and dies whole when out of memory.
+ */
 int cgroup_make_branch(const char *path, const struct cgroup_limits *limits, struct error *err);
 int cgroup_make_leaf(const char *path, const struct cgroup_limits *limits, struct error *err);
 

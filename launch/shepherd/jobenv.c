@@ -121,6 +121,20 @@ static void add_node(struct strlist *env, const Pb__ShepherdSetup *setup)
         strlist_setenv(env, "SLURM_GPUS_ON_NODE", "%zu", launch->n_gpus);
 }
 
+static void add_step_gpus(struct strlist *env, const Pb__JobLaunch *launch,
+                          const Pb__StepLaunch *step, size_t task)
+{
+    const uint32_t *gpus = step->n_gpus ? step->gpus : launch->gpus;
+    size_t count = step->n_gpus ? step->n_gpus : launch->n_gpus;
+    size_t share = step->gpus_per_task ? MIN(step->gpus_per_task, count) : count;
+
+    if (!share)
+        return;
+    set_numbers(env, "SLURM_STEP_GPUS", gpus, count);
+    set_numbers(env, "CUDA_VISIBLE_DEVICES", gpus + task % (count / share) * share, share);
+    strlist_setenv(env, "SLURM_GPUS_ON_NODE", "%zu", count);
+}
+
 void jobenv_for_task(const Pb__ShepherdSetup *setup, const Pb__StepLaunch *step, size_t task,
                      struct strlist *env)
 {
@@ -130,14 +144,14 @@ void jobenv_for_task(const Pb__ShepherdSetup *setup, const Pb__StepLaunch *step,
 
     inherit(env, step ? &step->program->env : &launch->batch->env);
     jobenv_merge(env, &launch->job_env);
+    add_login(env, launch->user);
+    add_node(env, setup);
     if (step) {
         jobenv_merge(env, &step->step_env);
-        set_numbers(env, "SLURM_STEP_GPUS", launch->gpus, launch->n_gpus);
+        add_step_gpus(env, launch, step, task);
     } else {
         strlist_setenv(env, "ENVIRONMENT", "BATCH");
     }
-    add_login(env, launch->user);
-    add_node(env, setup);
     strlist_setenv(env, "HOSTNAME", "%s", setup->node);
     strlist_setenv(env, "SLURM_NODEID", "%u", step ? step->node_index : launch->node_index);
     strlist_setenv(env, "SLURM_CPUS_ON_NODE", "%zu", step ? step->n_cores : launch->n_cores);

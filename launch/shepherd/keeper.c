@@ -19,7 +19,8 @@
 #include <sys/wait.h>
 
 #define TREE_PATIENCE_S 120 /* for srun to reach this node's relay */
-#define RELAY_FLUSH_MS 3000 /* for the relay of a step that was ended to pass on the last output */
+#define RELAY_FLUSH_MS 3000 /* for the relay of a step that was ended to pass on the last output   \
+                             */
 #define LINGER_MS 2000      /* for what the tasks of such a step leave behind to end by itself */
 
 struct keeper {
@@ -70,8 +71,8 @@ static void announce_end(struct keeper *keeper, const char *notice)
     if (!*notice || (step && step->node_index != 0))
         return;
 
-    AUTO_FREE char *subject = step ? xasprintf("STEP %" PRIu64 ".%u", job, step->step)
-                                   : xasprintf("JOB %" PRIu64, job);
+    AUTO_FREE char *subject =
+        step ? xasprintf("STEP %" PRIu64 ".%u", job, step->step) : xasprintf("JOB %" PRIu64, job);
 
     strftime(stamp, sizeof(stamp), "%FT%T", localtime(&now));
     tell_user(keeper, "*** %s ON %s %.*s AT %s%s ***", subject, setup->node, verb, notice, stamp,
@@ -148,8 +149,9 @@ static void task_ended(struct keeper *keeper, size_t task, int wait_status)
     message.out_of_memory = message.signal == SIGKILL && keeper->context.cgroup &&
                             cgroup_oom_kills(keeper->context.cgroup);
     if (message.out_of_memory && !outcome->out_of_memory)
-        tell_user(keeper, "Detected an oom-kill event on %s: the %s outgrew its memory limit; ask "
-                          "for more with --mem or --mem-per-cpu",
+        tell_user(keeper,
+                  "Detected an oom-kill event on %s: the %s outgrew its memory limit; ask "
+                  "for more with --mem or --mem-per-cpu",
                   keeper->context.setup->node, keeper->context.step ? "step" : "job");
     outcome->out_of_memory |= message.out_of_memory;
     outcome->exit_code = MAX(outcome->exit_code, message.exit_code);
@@ -190,7 +192,8 @@ static void go(struct keeper *keeper)
     keeper->outcome->start_ms = clock_wall_ms();
     if (step) {
         keeper->start_by_ms = deadline_after(now_ms, TREE_PATIENCE_S);
-        keeper->time_limit_ms = deadline_after(now_ms, step->time_limit_s ? step->time_limit_s : -1);
+        keeper->time_limit_ms =
+            deadline_after(now_ms, step->time_limit_s ? step->time_limit_s : -1);
         return;
     }
 
@@ -302,9 +305,11 @@ static void reap(struct keeper *keeper)
             keeper->n_running--;
             keeper->outcome->peak_memory_kib += end.max_rss_kib;
             task_ended(keeper, i, end.status);
-            if (tasks_are_done(keeper))
-                keeper->kill_at_ms = MIN(keeper->kill_at_ms,
-                                         clock_steady_ms() + (keeper->ending ? LINGER_MS : 0));
+            if (!tasks_are_done(keeper))
+                continue;
+            keeper->context.record->ended_by_itself = !keeper->ending;
+            keeper->kill_at_ms =
+                MIN(keeper->kill_at_ms, clock_steady_ms() + (keeper->ending ? LINGER_MS : 0));
         }
     }
     keeper->has_children = result == 0;
@@ -316,11 +321,11 @@ static void enforce_limits(struct keeper *keeper, int64_t now_ms)
 
     if (now_ms >= keeper->time_limit_ms) {
         keeper->time_limit_ms = DEADLINE_NEVER;
-        begin_end(keeper, &(struct keeper_order){
-                              .kind = KEEPER_END,
-                              .grace_s = keeper->context.setup->launch->kill_wait_s,
-                              .timed_out = true,
-                              .notice = KEEPER_TIME_LIMIT_NOTICE });
+        begin_end(keeper,
+                  &(struct keeper_order){ .kind = KEEPER_END,
+                                          .grace_s = keeper->context.setup->launch->kill_wait_s,
+                                          .timed_out = true,
+                                          .notice = KEEPER_TIME_LIMIT_NOTICE });
     }
     if (now_ms >= keeper->start_by_ms) {
         keeper->start_by_ms = DEADLINE_NEVER;

@@ -164,7 +164,9 @@ static int serve(struct shepherd *shepherd, struct error *err)
 
 int main(int argc, char **argv)
 {
-    struct shepherd shepherd = { .agent = -1, .sandbox = { -1, -1 }, .result = PB__JOB_RESULT__INIT };
+    struct shepherd shepherd = { .agent = -1,
+                                 .sandbox = { -1, -1 },
+                                 .result = PB__JOB_RESULT__INIT };
     struct error err = { 0 };
 
     if (argc != 2 || argv[1][0] != '/') {

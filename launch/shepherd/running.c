@@ -101,7 +101,7 @@ static int start_relay(const struct shepherd *shepherd, pid_t *pid, uint16_t *po
 
     AUTO_CLOSE int ours = pair[0];
     AUTO_CLOSE int theirs = pair[1];
-    const int fds[] = { -1, -1, STDERR_FILENO, theirs, listener, shepherd->sandbox.namespace };
+    const int fds[] = { -1, -1, STDERR_FILENO, theirs, listener, shepherd->sandbox.root };
 
     *pid = spawn_start(&(struct spawn){ .argv = SPAWN_ARGV(program, "step"),
                                         .fds = fds,

@@ -1,6 +1,6 @@
 /*
- * A job's mount namespace: the node root, with a /tmp, a /dev/shm, a script and account files of the
- * job's own. The shepherd only holds it, and stays in the agent's root.
+ * A job's mount namespace: the node root, with a /tmp, a /dev/shm, a script and account files of
+ * the job's own. The shepherd only holds it, and stays in the agent's root.
  */
 #pragma once
 #include "launch/job_dir.h"

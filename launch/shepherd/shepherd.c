@@ -180,12 +180,18 @@ static void hook_ended(struct shepherd *shepherd, int wait_status)
         run(shepherd);
 }
 
+static void script_ended(struct shepherd *shepherd)
+{
+    shepherd->result.script_ended_first = shepherd->batch->ended_by_itself;
+    shepherd_end(shepherd, shepherd->setup->launch->kill_wait_s, "");
+}
+
 void shepherd_child_ended(struct shepherd *shepherd, pid_t pid, int wait_status)
 {
     if (pid == shepherd->hook.pid)
         hook_ended(shepherd, wait_status);
     else if (running_child_ended(shepherd, pid))
-        shepherd_end(shepherd, shepherd->setup->launch->kill_wait_s, "");
+        script_ended(shepherd);
 }
 
 /* Returns when to look again. */
@@ -197,7 +203,8 @@ static int64_t kill_strays(struct shepherd *shepherd, int64_t now_ms)
     struct error err;
 
     for (size_t i = 0; i < count; i++) {
-        if (procs[i].branch != shepherd->hook.pid && !running_has_child(shepherd, procs[i].branch)) {
+        if (procs[i].branch != shepherd->hook.pid &&
+            !running_has_child(shepherd, procs[i].branch)) {
             procs_signal(&procs[i], SIGKILL);
             found = true;
         }

@@ -199,7 +199,8 @@ static int open_files(const struct task_context *context, uint32_t rank, struct 
     int result = open_outputs(context, rank, err);
 
     pthread_mutex_unlock(lock);
-    return result < 0 ? result : open_as(STDIN_FILENO, context, files_of(context)->input, rank, err);
+    return result < 0 ? result
+                      : open_as(STDIN_FILENO, context, files_of(context)->input, rank, err);
 }
 
 static void enter_folders(const char *work_dir, struct strlist *env)

@@ -1,5 +1,6 @@
 /* From a child of root to the user's program. */
 #pragma once
+#include "base/util.h"
 #include "launch/shepherd/sandbox.h"
 #include "proto/task.pb-c.h"
 
@@ -12,6 +13,7 @@
 struct step_record {
     Pb__Outcome outcome; /* but for its `failure` */
     char failure[800];
+    bool ended_by_itself;
     bool complete;   /* the keeper has seen the step to its end */
     bool unkillable; /* and gave up on some processes */
     pthread_mutex_t files_lock;

@@ -1,0 +1,189 @@
+#include "agent/jobs/attempts.h"
+
+#include "agent/jobs/results.h"
+#include "base/children.h"
+#include "base/error.h"
+#include "base/fs.h"
+#include "base/log.h"
+#include "base/spawn.h"
+#include "base/xalloc.h"
+#include "launch/spool.h"
+#include "proto/local.h"
+
+#include <dirent.h>
+#include <inttypes.h>
+
+/* One runs the job; the others would clear up after the one before. */
+#define MAX_SHEPHERD_STARTS 3
+
+static void revive(struct held_attempt *attempt);
+
+struct held_attempt *attempts_find(const struct attempts *all, const Pb__Attempt *id)
+{
+    return id ? map_get(&all->by_name, spool_attempt_name(id).text) : NULL;
+}
+
+static struct held_attempt *hold(struct attempts *all, const Pb__Attempt *id)
+{
+    struct held_attempt *attempt = xmalloc(sizeof(*attempt));
+    struct spool_name name = spool_attempt_name(id);
+
+    *attempt = (struct held_attempt){ .all = all,
+                                      .id = PB__ATTEMPT__INIT,
+                                      .folder = xstrdup(spool_path(SPOOL_DIR, name.text).text) };
+    attempt->id.job = id->job;
+    attempt->id.number = id->number;
+    map_put(&all->by_name, name.text, attempt);
+    return attempt;
+}
+
+void attempts_drop(struct held_attempt *attempt)
+{
+    struct error err;
+
+    if (spool_remove(attempt->folder, &err) < 0)
+        log_failure(&err);
+    map_remove(&attempt->all->by_name, spool_attempt_name(&attempt->id).text);
+    message_free(attempt->result);
+    free(attempt->folder);
+    free(attempt);
+}
+
+/* Gives it the result that no shepherd will write. */
+static void give_up(struct held_attempt *attempt, const struct error *why)
+{
+    Pb__JobResult result = PB__JOB_RESULT__INIT;
+
+    result.attempt = &attempt->id;
+    result.started = fs_exists(spool_path(attempt->folder, SPOOL_CLAIM).text);
+    if (why) {
+        log_error("job %" PRIu64 ": %s", attempt->id.job, why->cause);
+        result.node_failure = (char *)why->cause;
+    }
+    attempt->result = message_copy(&result.base);
+}
+
+static void on_shepherd_message(UNUSED struct conn *conn, UNUSED const struct frame *frame,
+                                void *arg)
+{
+    results_report(arg);
+}
+
+static void on_shepherd_gone(struct conn *conn, UNUSED const char *why, void *arg)
+{
+    struct held_attempt *attempt = arg;
+
+    attempt->shepherd = NULL;
+    conn_free(conn);
+    revive(attempt);
+    results_report(attempt);
+}
+
+static int connect_shepherd(struct held_attempt *attempt, struct error *err)
+{
+    static const struct conn_handlers handlers = { .received = on_shepherd_message,
+                                                   .closed = on_shepherd_gone };
+    int fd = local_connect(spool_path(attempt->folder, SPOOL_SOCKET).text, err);
+
+    if (fd >= 0)
+        attempt->shepherd = conn_new(attempt->all->agent->base, fd, &handlers, attempt);
+    return MIN(fd, 0);
+}
+
+static int start_shepherd(struct held_attempt *attempt, struct error *err)
+{
+    if (attempt->n_starts++ == MAX_SHEPHERD_STARTS)
+        return error_set(err, ECHILD, "the job's shepherd keeps failing; see the node's log");
+
+    /* It listens from its first moment, so a socket that does not answer has no shepherd. */
+    AUTO_CLOSE int listener =
+        local_listen(spool_path(attempt->folder, SPOOL_SOCKET).text, 0600, err);
+    AUTO_FREE char *program = spawn_sibling("drover-shepherd");
+    const int fds[] = { -1, -1, STDERR_FILENO, [SPOOL_LISTENER_FD] = listener };
+
+    if (listener < 0)
+        return listener;
+
+    pid_t pid = spawn_start(&(struct spawn){ .argv = SPAWN_ARGV(program, attempt->folder),
+                                             .fds = fds,
+                                             .n_fds = ARRAY_SIZE(fds),
+                                             .new_session = true },
+                            err);
+
+    if (pid < 0)
+        return pid;
+    children_watch(attempt->all->agent->base, pid, NULL, NULL);
+    return connect_shepherd(attempt, err);
+}
+
+/*
+ * For an attempt that no shepherd is running. A new one finds out from the claim whether the job
+ * has yet to start or has to be cleared away, so it does not matter where the last one stopped.
+ */
+static void revive(struct held_attempt *attempt)
+{
+    struct error err;
+
+    if (spool_read(attempt->folder, SPOOL_RESULT, &pb__job_result__descriptor, &attempt->result,
+                   &err) < 0 &&
+        start_shepherd(attempt, &err) < 0)
+        give_up(attempt, &err);
+}
+
+void attempts_launch(struct attempts *all, const Pb__ShepherdSetup *setup)
+{
+    struct held_attempt *attempt = hold(all, setup->launch->attempt);
+    struct error err;
+
+    if (fs_make_dirs(attempt->folder, 0700, &err) == 0 &&
+        spool_write(attempt->folder, SPOOL_LAUNCH, &setup->base, &err) == 0 &&
+        start_shepherd(attempt, &err) == 0)
+        return;
+    give_up(attempt, &err);
+    results_report(attempt);
+}
+
+void attempts_refuse(struct attempts *all, const Pb__Attempt *id, const struct error *why)
+{
+    struct held_attempt *attempt = hold(all, id);
+
+    give_up(attempt, why);
+    results_report(attempt);
+}
+
+static void adopt(struct attempts *all, const char *name)
+{
+    Pb__Attempt id = PB__ATTEMPT__INIT;
+    struct error err;
+    char *dot;
+
+    id.job = strtoull(name, &dot, 10);
+    id.number = *dot ? strtoul(dot + 1, NULL, 10) : 0;
+    if (!streq(name, spool_attempt_name(&id).text))
+        return;
+
+    struct held_attempt *attempt = hold(all, &id);
+
+    if (!fs_exists(spool_path(attempt->folder, SPOOL_LAUNCH).text))
+        attempts_drop(attempt);
+    else if (connect_shepherd(attempt, &err) < 0)
+        revive(attempt);
+}
+
+int attempts_adopt(struct attempts *all, struct agent *agent, struct error *err)
+{
+    all->agent = agent;
+    if (fs_make_dirs(SPOOL_DIR, 0700, err) < 0)
+        return error_result(err);
+
+    DIR *dir = opendir(SPOOL_DIR);
+
+    if (!dir)
+        return error_set(err, errno, "cannot list " SPOOL_DIR ": %m");
+    for (struct dirent *entry; (entry = readdir(dir));)
+        adopt(all, entry->d_name);
+    closedir(dir);
+    if (map_count(&all->by_name))
+        log_info("adopted %zu job%s", map_count(&all->by_name), plural(map_count(&all->by_name)));
+    return 0;
+}

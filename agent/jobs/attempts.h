@@ -1,0 +1,35 @@
+/* The attempts that this node holds: from their launch until the head has recorded their result. */
+#pragma once
+#include "agent/agent.h"
+#include "base/map.h"
+#include "proto/spool.pb-c.h"
+
+struct attempts {
+    struct agent *agent;
+    struct map by_name;  /* struct held_attempt */
+    bool synced;         /* the head has answered this link's JobSync */
+    struct event *retry; /* after the head could not take something */
+};
+
+struct held_attempt {
+    struct attempts *all;
+    Pb__Attempt id;
+    char *folder;
+    struct conn *shepherd; /* NULL once it has ended */
+    unsigned n_starts;     /* of shepherds, by this agent */
+    Pb__JobResult *result; /* NULL until it has ended */
+    size_t n_unanswered;   /* results on their way to the head */
+    bool refused;          /* one of those was not recorded */
+};
+
+/* Takes over all that is in the spool. */
+int attempts_adopt(struct attempts *all, struct agent *agent, struct error *err);
+struct held_attempt *attempts_find(const struct attempts *all, const Pb__Attempt *id);
+
+/* Whatever goes wrong becomes the attempt's result. */
+void attempts_launch(struct attempts *all, const Pb__ShepherdSetup *setup);
+/* Holds an attempt that never ran. `why` is a fault of the node, or NULL. */
+void attempts_refuse(struct attempts *all, const Pb__Attempt *id, const struct error *why);
+
+/* Forgets it, and frees it. */
+void attempts_drop(struct held_attempt *attempt);

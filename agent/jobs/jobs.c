@@ -1,0 +1,140 @@
+#include "agent/jobs/jobs.h"
+
+#include "agent/jobs/commands.h"
+#include "agent/jobs/results.h"
+#include "agent/jobs/topology.h"
+#include "base/error.h"
+#include "base/fs.h"
+#include "base/log.h"
+#include "base/xalloc.h"
+#include "launch/job_dir.h"
+
+#define JOBS_CGROUP "/sys/fs/cgroup/jobs"
+
+struct jobs {
+    struct attempts attempts;
+    Pb__Topology *topology; /* NULL until the first launch */
+};
+
+static int check_launch(struct agent *agent, const Pb__JobLaunch *launch, struct error *err)
+{
+    if (!launch->user)
+        return error_set(err, EBADMSG, "the head launched a job without a user");
+    if (launch->image)
+        return error_set(err, ENOTSUP, "this agent cannot run a job in an image of its own");
+    if (!agent->root)
+        return error_set(err, EAGAIN, "the node has no root for jobs yet");
+    return agent->jobs->topology ? 0 : topology_of_this_node(&agent->jobs->topology, err);
+}
+
+static void on_launch(struct agent *agent, void *message, struct pending *reply)
+{
+    struct attempts *attempts = &agent->jobs->attempts;
+    Pb__ShepherdSetup setup = PB__SHEPHERD_SETUP__INIT;
+    Pb__JobLaunch *launch = message;
+    struct error err;
+
+    pending_reply(reply, NULL);
+    if (!launch->attempt || !streq(launch->boot_id, agent->boot_id) ||
+        attempts_find(attempts, launch->attempt))
+        return;
+    if (check_launch(agent, launch, &err) < 0) {
+        attempts_refuse(attempts, launch->attempt, &err);
+        return;
+    }
+    setup.launch = launch;
+    setup.node = (char *)agent->name;
+    setup.root = (char *)agent->root;
+    setup.topology = agent->jobs->topology;
+    if (agent->owns_machine)
+        setup.cgroup = JOBS_CGROUP;
+    attempts_launch(attempts, &setup);
+}
+
+static struct conn *shepherd_of(const struct agent *agent, const Pb__Attempt *id)
+{
+    const struct held_attempt *attempt = attempts_find(&agent->jobs->attempts, id);
+
+    return attempt ? attempt->shepherd : NULL;
+}
+
+static void on_step_listening(const struct frame *answer, void *reply)
+{
+    struct error err;
+
+    if (answer) {
+        pending_forward(reply, answer);
+        return;
+    }
+    error_set(&err, ECANCELED, "the job has ended");
+    pending_fail(reply, &err);
+}
+
+static void on_step_launch(struct agent *agent, void *message, struct pending *reply)
+{
+    const Pb__StepLaunch *launch = message;
+    struct conn *shepherd = shepherd_of(agent, launch->attempt);
+
+    if (shepherd)
+        conn_call(shepherd, message, on_step_listening, reply);
+    else
+        on_step_listening(NULL, reply);
+}
+
+static void pass_on(struct agent *agent, const Pb__Attempt *id, const ProtobufCMessage *notice,
+                    struct pending *reply)
+{
+    struct conn *shepherd = shepherd_of(agent, id);
+
+    if (shepherd)
+        conn_notify(shepherd, notice);
+    pending_reply(reply, NULL);
+}
+
+static void on_signal(struct agent *agent, void *message, struct pending *reply)
+{
+    pass_on(agent, ((Pb__JobSignal *)message)->attempt, message, reply);
+}
+
+static void on_limit(struct agent *agent, void *message, struct pending *reply)
+{
+    pass_on(agent, ((Pb__JobLimit *)message)->attempt, message, reply);
+}
+
+static void on_end(struct agent *agent, void *message, struct pending *reply)
+{
+    const Pb__Attempt *id = ((Pb__JobEnd *)message)->attempt;
+
+    if (id && !attempts_find(&agent->jobs->attempts, id))
+        attempts_refuse(&agent->jobs->attempts, id, NULL);
+    pass_on(agent, id, message, reply);
+}
+
+static int start(struct agent *agent, struct error *err)
+{
+    agent->jobs = xcalloc(1, sizeof(*agent->jobs));
+    if (commands_install(err) < 0)
+        log_failure(err);
+    if (fs_make_dirs(JOB_DIR, 0755, err) < 0)
+        return error_result(err);
+    return attempts_adopt(&agent->jobs->attempts, agent, err);
+}
+
+static void linked(struct agent *agent)
+{
+    results_sync(&agent->jobs->attempts);
+}
+
+const struct agent_module jobs_agent_module = {
+    .start = start,
+    .handlers =
+        (const struct agent_handler[]){
+            { &pb__job_launch__descriptor, on_launch },
+            { &pb__step_launch__descriptor, on_step_launch },
+            { &pb__job_signal__descriptor, on_signal },
+            { &pb__job_limit__descriptor, on_limit },
+            { &pb__job_end__descriptor, on_end },
+            { 0 },
+        },
+    .linked = linked,
+};

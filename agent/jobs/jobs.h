@@ -1,0 +1,5 @@
+/* The agent's part in running jobs: it starts shepherds, and stands between them and the head. */
+#pragma once
+#include "agent/agent.h"
+
+extern const struct agent_module jobs_agent_module;
