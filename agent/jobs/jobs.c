@@ -1,11 +1,9 @@
 #include "agent/jobs/jobs.h"
 
-#include "agent/jobs/commands.h"
 #include "agent/jobs/results.h"
 #include "agent/jobs/topology.h"
 #include "base/error.h"
 #include "base/fs.h"
-#include "base/log.h"
 #include "base/xalloc.h"
 #include "launch/job_dir.h"
 
@@ -113,8 +111,6 @@ static void on_end(struct agent *agent, void *message, struct pending *reply)
 static int start(struct agent *agent, struct error *err)
 {
     agent->jobs = xcalloc(1, sizeof(*agent->jobs));
-    if (commands_install(err) < 0)
-        log_failure(err);
     if (fs_make_dirs(JOB_DIR, 0755, err) < 0)
         return error_result(err);
     return attempts_adopt(&agent->jobs->attempts, agent, err);
