@@ -1,4 +1,5 @@
 PACKAGES += libarchive-dev libnl-genl-3-dev libsquashfs-dev mmdebstrap squashfs-tools-ng
+TEST_PACKAGES += acl attr curl libcap2-bin skopeo umoci
 INCLUDES += -isystem /usr/include/libnl3
 
 PROGRAMS += drover-blockd

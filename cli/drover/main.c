@@ -41,6 +41,7 @@ static const struct command drover = {
         &apply_command,
         &config_command,
         &node_command,
+        &image_command,
         &exec_command,
         &lab_command
     ),

@@ -31,9 +31,6 @@ bool catalog_node_image(struct head *head, const struct node *node, bool pin, Pb
 /* Fails, naming the image, if it has no kernel. */
 int catalog_check_bootable(const struct image_version *image, struct error *err);
 
-/* Appends a line for each thing that an admin should put right, such as a damaged chunk. */
-void catalog_problems(const struct head *head, struct strlist *lines);
-
 /*
  * A folder with copies of the files that a version boots with, made as they are asked for. Make it
  * on the loop. After that any one thread may use and free it.

@@ -199,14 +199,12 @@ void damage_list(const struct head *head, const struct image_version *version,
     }
 }
 
-void catalog_problems(const struct head *head, struct strlist *lines)
+void damage_report(const struct head *head, struct strlist *lines)
 {
     const struct map *findings = &head->catalog->damage->findings;
     struct map_cursor at = map_start(findings);
     const struct finding *finding;
 
-    if (server_problem(head))
-        strlist_add(lines, server_problem(head));
     for (size_t i = 0; i < MAX_LISTED && (finding = map_next(&at)); i++)
         describe(head, finding, lines);
     if (map_count(findings) > MAX_LISTED)

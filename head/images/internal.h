@@ -55,6 +55,7 @@ int damage_start(struct head *head, struct error *err);
 void damage_recheck(struct head *head);
 void damage_list(const struct head *head, const struct image_version *version,
                  struct strlist *chunks);
+void damage_report(const struct head *head, struct strlist *lines);
 
 /* server.c */
 void server_follow_config(struct head *head);

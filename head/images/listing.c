@@ -12,8 +12,7 @@
 
 struct removal {
     struct request *request;
-    Pb__ImagePage page;
-    struct strlist boot_dirs;
+    char *boot_dir;
 };
 
 struct collection {
@@ -94,15 +93,13 @@ int listing_handle_list(struct request *request, struct error *err)
     return 0;
 }
 
-static void remove_boot_dirs(void *arg)
+static void remove_boot_dir(void *arg)
 {
     struct removal *removal = arg;
     struct error err;
 
-    for (size_t i = 0; i < removal->boot_dirs.count; i++) {
-        if (fs_remove_tree(removal->boot_dirs.items[i], &err) < 0)
-            log_failure(&err);
-    }
+    if (fs_remove_tree(removal->boot_dir, &err) < 0)
+        log_failure(&err);
 }
 
 static void finish_removal(void *arg)
@@ -110,69 +107,42 @@ static void finish_removal(void *arg)
     AUTO_FREE struct removal *removal = arg;
 
     removal->request->head->catalog->n_changing--;
-    request_reply(removal->request, &removal->page.base);
-    page_clear(&removal->page);
-    strlist_free(&removal->boot_dirs);
+    request_reply(removal->request, NULL);
+    free(removal->boot_dir);
 }
 
 static void on_removal_saved(void *arg)
 {
     struct removal *removal = arg;
 
-    workers_submit(removal->request->head->workers, remove_boot_dirs, finish_removal, removal);
-}
-
-/* Takes over what the page holds. */
-static void start_removal(struct request *request, struct image_version **versions,
-                          Pb__ImagePage *page)
-{
-    struct head *head = request->head;
-    struct removal *removal = xmalloc(sizeof(*removal));
-
-    *removal = (struct removal){ .request = request, .page = *page };
-    pb__image_page__init(page);
-    for (size_t i = 0; i < removal->page.n_images; i++) {
-        log_info("%s removed image %s@%u", request->user->name, versions[i]->name,
-                 versions[i]->version);
-        strlist_add_owned(&removal->boot_dirs, boot_files_path(head, versions[i]));
-        catalog_remove(head, versions[i]);
-    }
-    head->catalog->n_changing++;
-    db_after_commit(head->db, on_removal_saved, removal);
-    HEAD_TELL_MODULES(head, images_changed);
+    workers_submit(removal->request->head->workers, remove_boot_dir, finish_removal, removal);
 }
 
 int listing_handle_remove(struct request *request, struct error *err)
 {
     const Pb__ImageRemove *message = request->message;
     struct head *head = request->head;
-    const struct image_version *named = catalog_find(head, message->image, err);
+    struct image_version *version = catalog_find(head, message->image, err);
 
-    if (!named || db_check_writable(head->db, err) < 0)
+    if (!version || db_check_writable(head->db, err) < 0)
         return error_result(err);
 
-    AUTO(page_clear) Pb__ImagePage page = PB__IMAGE_PAGE__INIT;
-    size_t count = 0;
-    AUTO_FREE struct image_version **all = catalog_all(head, &count);
+    AUTO_MESSAGE Pb__ImageInfo *info = listing_describe(head, version);
 
-    for (size_t i = 0; i < count; i++) {
-        if (strchr(message->image, '@') ? all[i] != named : !streq(all[i]->name, named->name))
-            continue;
-
-        Pb__ImageInfo *info = listing_describe(head, all[i]);
-
-        all[page.n_images] = all[i];
-        *ARRAY_PUSH(page.images, page.n_images) = info;
-        if (*info->nodes) {
-            error_set(err, EBUSY, "image %s@%u is in use on %s", info->ref->name,
-                      info->ref->version, info->nodes);
-            return error_hint(err, "give those nodes another image and reboot them first");
-        }
+    if (*info->nodes) {
+        error_set(err, EBUSY, "image %s@%u is in use on %s", version->name, version->version,
+                  info->nodes);
+        return error_hint(err, "give those nodes another image and reboot them first");
     }
-    if (message->dry_run)
-        request_reply(request, &page.base);
-    else
-        start_removal(request, all, &page);
+
+    struct removal *removal = xmalloc(sizeof(*removal));
+
+    *removal = (struct removal){ request, boot_files_path(head, version) };
+    log_info("%s removed image %s@%u", request->user->name, version->name, version->version);
+    catalog_remove(head, version);
+    head->catalog->n_changing++;
+    db_after_commit(head->db, on_removal_saved, removal);
+    HEAD_TELL_MODULES(head, images_changed);
     return 0;
 }
 

@@ -56,6 +56,13 @@ static void node_event(struct head *head, struct node *node, enum node_event eve
         catalog_unpin(head, node->name);
 }
 
+static void report(struct head *head, struct head_status *status)
+{
+    if (server_problem(head))
+        strlist_add(&status->problems, server_problem(head));
+    damage_report(head, &status->problems);
+}
+
 static const struct handler handlers[] = {
     { &pb__image_list__descriptor, ROLE_USER, listing_handle_list },
     { &pb__image_import__descriptor, ROLE_ADMIN, transfer_handle_import },
@@ -71,4 +78,5 @@ const struct head_module images_module = {
     .check_config = check_config,
     .config_applied = config_applied,
     .node_event = node_event,
+    .status = report,
 };

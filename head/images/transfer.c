@@ -174,6 +174,10 @@ int transfer_handle_import(struct request *request, struct error *err)
 
     if (image_check_name(message->name, err) < 0 || db_check_writable(request->head->db, err) < 0)
         return error_result(err);
+    if (message->dry_run) {
+        request_reply(request, NULL);
+        return 0;
+    }
     if (!message->size_bytes || message->size_bytes % BLOCK_SIZE_BYTES)
         return error_set(err, EINVAL, "the squashfs is not padded to %d bytes", BLOCK_SIZE_BYTES);
     if (*message->kernel && !kernel_release_is_valid(message->kernel))

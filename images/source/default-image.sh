@@ -1,7 +1,7 @@
 #!/bin/bash
 # The recipe of the default image. `drover image build` carries it, and runs it as
 #     default-image.sh WORK_DIR [PACKAGE]...
-# It writes WORK_DIR/root.tar, from this machine's apt sources, settings and keyrings.
+# It fills WORK_DIR/root, from this machine's apt sources, settings and keyrings.
 set -euo pipefail
 
 work=$1
@@ -12,7 +12,7 @@ packages=(
     bash util-linux mount procps iproute2 iputils-ping netbase less tzdata
     nfs-common
     rdma-core ibverbs-providers ibverbs-utils rdmacm-utils infiniband-diags perftest
-    openmpi-bin mpich
+    openmpi-bin mpich libgomp1
 )
 
 # No node has a use for these.
@@ -90,7 +90,7 @@ wanted_entries "$@" | copy_entries
 # Drover brings its own initramfs. Anyone on the boot network can read an image, so the passwords of
 # proxies and mirrors stay out of it.
 # shellcheck disable=SC2016 # $1 is the new root, for mmdebstrap's shell
-TMPDIR=$work mmdebstrap --mode=root --variant=apt --skip=chroot/mount \
+TMPDIR=$work exec mmdebstrap --mode=root --variant=apt --skip=chroot/mount \
     --aptopt="$work/apt.conf" --dpkgopt="$work/dpkg.cfg" \
     "${packages[@]/#/--include=}" "${@/#/--include=}" \
     --essential-hook='chroot "$1" dpkg-divert --quiet --local --rename /usr/sbin/update-initramfs' \
@@ -99,4 +99,4 @@ TMPDIR=$work mmdebstrap --mode=root --variant=apt --skip=chroot/mount \
     --customize-hook='rm -f "$1"/initrd.img* "$1"/etc/apt/apt.conf.d/99mmdebstrap' \
     --customize-hook='find "$1/etc/apt" -type f -path "*/sources.list*" \
         -exec sed -i "s,://[^/ ]*@,://,g" {} +' \
-    "$(os_release VERSION_CODENAME)" "$work/root.tar" "$work"/sources/* </dev/null
+    "$(os_release VERSION_CODENAME)" "$work/root" "$work"/sources/*

@@ -1,0 +1,26 @@
+/* What the `drover image` commands share. */
+#pragma once
+#include "base/command.h"
+#include "proto/image.pb-c.h"
+
+extern const struct command image_import_command;
+extern const struct command image_build_command;
+extern const struct command image_export_command;
+
+#define IMAGE_OPTION_KERNEL                                                                        \
+    {                                                                                              \
+        "kernel", "VERSION", "boot this kernel of the image, and not its newest", 0                \
+    }
+
+/* Gives a page with that one version, which the caller frees with message_free. */
+int image_fetch_info(const char *image, Pb__ImagePage **page, struct error *err);
+
+/* Writes an image's squashfs to `fd`. */
+int image_download(const char *image, int fd, struct error *err);
+
+/* Makes the squashfs in `fd` the next version, and says so. `kernel` is NULL for its newest. */
+int image_upload(const char *name, int fd, const char *kernel, const char *source,
+                 struct error *err);
+
+/* Fails before any long work if the name is bad, or the head is away or would refuse this user. */
+int image_check_upload(const char *name, struct error *err);

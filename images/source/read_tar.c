@@ -1,0 +1,163 @@
+#include "base/error.h"
+#include "base/fs.h"
+#include "base/progress.h"
+#include "base/xalloc.h"
+#include "images/source/read.h"
+#include "images/source/scratch.h"
+
+#include <archive.h>
+#include <archive_entry.h>
+
+#define READ_SIZE (256 << 10)
+#define TAR_RECORD 512
+#define WHITEOUT ".wh."
+#define OPAQUE_WHITEOUT ".wh..wh..opq"
+
+struct reader {
+    struct tree *tree;
+    struct archive *archive;
+    bool is_layer;
+    struct progress progress;
+};
+
+static int unreadable(const struct reader *reader, struct error *err)
+{
+    const char *why = archive_error_string(reader->archive);
+
+    return error_set(err, EBADMSG, "the archive is damaged or cut off: %s",
+                     why ? why : "it ends too early");
+}
+
+static int no_room(struct error *err)
+{
+    error_set(err, errno, "cannot unpack it in %s: %m", scratch_place());
+    return error_hint(err, "make room there, or set TMPDIR to another folder");
+}
+
+/* The files are packed in sorted order, so their bytes have to wait. Holes stay holes. */
+static int spool(struct reader *reader, struct inode *inode, struct error *err)
+{
+    struct tree *tree = reader->tree;
+    const void *bytes;
+    size_t size;
+    la_int64_t offset;
+    int status;
+
+    if (tree->spool_fd < 0 && (tree->spool_fd = scratch_file(err)) < 0)
+        return error_result(err);
+    inode->spool_offset = tree->spool_size;
+    tree->spool_size += inode->size;
+    if (ftruncate(tree->spool_fd, (off_t)tree->spool_size) < 0)
+        return no_room(err);
+    while ((status = archive_read_data_block(reader->archive, &bytes, &size, &offset)) ==
+           ARCHIVE_OK) {
+        if (offset < 0 || (uint64_t)offset + size > inode->size)
+            return error_set(err, EBADMSG, "a file in the archive is longer than it says");
+        if (lseek(tree->spool_fd, (off_t)inode->spool_offset + offset, SEEK_SET) < 0 ||
+            fs_write_all(tree->spool_fd, bytes, size) < 0)
+            return no_room(err);
+        progress_set(&reader->progress, archive_filter_bytes(reader->archive, -1));
+    }
+    return status == ARCHIVE_EOF ? 0 : unreadable(reader, err);
+}
+
+static int apply_whiteout(struct tree *tree, const char *path, const char *name, struct error *err)
+{
+    bool opaque = streq(name, OPAQUE_WHITEOUT);
+    const char *hidden_name = opaque ? "" : name + strlen(WHITEOUT);
+    AUTO_FREE char *hidden = xasprintf("%.*s%s", (int)(name - path), path, hidden_name);
+
+    if (!opaque && (!*hidden_name || streq(hidden_name, ".")))
+        return error_set(err, EINVAL, "the whiteout '%s' names nothing", path);
+    return tree_hide(tree, hidden, opaque, err);
+}
+
+static int add_entry(struct reader *reader, struct archive_entry *entry, struct error *err)
+{
+    const char *path = archive_entry_pathname(entry), *original = archive_entry_hardlink(entry);
+
+    if (!path)
+        return error_set(err, EBADMSG, "an entry of the archive has no name");
+
+    const char *name = basename(path);
+
+    if (reader->is_layer && starts_with(name, WHITEOUT))
+        return apply_whiteout(reader->tree, path, name, err);
+    if (original)
+        return tree_link(reader->tree, path, original, err);
+
+    struct inode *inode = tree_new_inode(reader->tree, entry);
+
+    if (tree_put(reader->tree, path, inode, err) < 0)
+        return error_result(err);
+    return inode->size ? spool(reader, inode, err) : 0;
+}
+
+/* Names are kept as bytes, so it is no matter that one does not fit the locale. */
+static bool is_usable(struct archive *archive, int status)
+{
+    const char *why = archive_error_string(archive);
+
+    return status == ARCHIVE_OK || (status == ARCHIVE_WARN && why && strstr(why, "converted"));
+}
+
+static int read_entries(struct reader *reader, int fd, struct error *err)
+{
+    struct archive *archive = reader->archive;
+    struct archive_entry *entry;
+    size_t count = 0;
+    int status;
+
+    if (archive_read_open_fd(archive, fd, READ_SIZE) != ARCHIVE_OK) {
+        if (!archive_error_string(archive) || !strstr(archive_error_string(archive), "nrecognized"))
+            return unreadable(reader, err);
+        error_set(err, EINVAL, "it is not a tar archive");
+        return error_hint(err, "'drover image import --help' lists the sources");
+    }
+    for (; is_usable(archive, status = archive_read_next_header(archive, &entry)); count++) {
+        if (add_entry(reader, entry, err) < 0)
+            return error_result(err);
+    }
+    if (status != ARCHIVE_EOF)
+        return unreadable(reader, err);
+    /* Some tools end a layer with no mark, but there the digest shows that it is whole. */
+    if (reader->is_layer)
+        return 0;
+    if (count == 0)
+        return error_set(err, EINVAL, "the archive is empty");
+    if (archive_filter_bytes(archive, 0) - archive_read_header_position(archive) < TAR_RECORD)
+        return error_set(err, EBADMSG, "the archive is cut off: it has no end mark");
+    return 0;
+}
+
+static int read_archive(struct tree *tree, int fd, bool is_layer, struct error *err)
+{
+    struct stat st;
+    struct reader reader = {
+        .tree = tree,
+        .archive = archive_read_new(),
+        .is_layer = is_layer,
+        .progress = progress_start("reading", fstat(fd, &st) == 0 ? st.st_size : 0),
+    };
+
+    archive_read_support_filter_all(reader.archive);
+    archive_read_support_format_tar(reader.archive);
+    archive_read_support_format_empty(reader.archive);
+
+    int result = read_entries(&reader, fd, err);
+
+    progress_end(&reader.progress);
+    archive_read_free(reader.archive);
+    return result;
+}
+
+int read_tar(struct tree *tree, int fd, struct error *err)
+{
+    return read_archive(tree, fd, false, err);
+}
+
+int read_layer(struct tree *tree, int fd, struct error *err)
+{
+    tree->layer++;
+    return read_archive(tree, fd, true, err);
+}
