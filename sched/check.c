@@ -1,0 +1,89 @@
+/* Refuses at submission what could never run. */
+#include "base/error.h"
+#include "base/strbuf.h"
+#include "sched/inventory.h"
+#include "sched/lanes.h"
+#include "sched/obstacle.h"
+#include "sched/request.h"
+
+static int hint_partitions(const struct sched *sched, struct error *err)
+{
+    AUTO_STRBUF struct strbuf names = { 0 };
+
+    if (sched->cluster->n_partitions == 0)
+        return error_hint(err, "an admin has to add one under 'partitions' in cluster.yaml");
+    for (size_t i = 0; i < sched->cluster->n_partitions; i++)
+        strbuf_printf(&names, "%s%s", i ? ", " : "", sched->cluster->partitions[i].name);
+    return error_hint(err, "name one with -p: %s", names.data);
+}
+
+static enum obstacle lasting_obstacle(struct sched *sched, const struct lane *lane, int64_t limit)
+{
+    struct allowance allowance = lane_allowance_ever(sched, lane);
+
+    if (limit > allowance.longest)
+        return allowance.obstacle;
+    return lane_user_limit(lane, &(struct holding){ 0 }, &lane->key.shape->ideal);
+}
+
+static struct sched_summary summarize(const struct shape *shape, int64_t limit)
+{
+    const struct partition_config *partition = shape->queue->partition->config;
+    const struct sched_request *request = &shape->request;
+    bool names_memory = request->all_memory || request->memory_per_node_mib ||
+                        request->memory_per_cpu_mib || request->memory_per_gpu_mib;
+
+    return (struct sched_summary){
+        .partition = partition->name,
+        .time_limit = limit,
+        .nodes = shape->ideal.nodes,
+        .tasks = shape->ideal.tasks,
+        .cores = shape->ideal.amount.cores,
+        .gpus = shape->ideal.amount.gpus,
+        .memory_mib = shape->ideal.amount.memory_mib,
+        .memory_per_cpu_mib =
+            names_memory ? request->memory_per_cpu_mib : partition->memory_per_core_mib,
+    };
+}
+
+/* Appends to `problems` if it cannot run there. */
+static bool check_in(struct sched *sched, const struct sched_request *request,
+                     const char *partition, struct sched_summary *summary, struct strbuf *problems)
+{
+    int64_t limit;
+    struct lane *lane = lane_get(sched, request, partition, &limit);
+    enum obstacle obstacle = lasting_obstacle(sched, lane, limit);
+
+    if (obstacle) {
+        strbuf_puts(problems, problems->length ? "; " : "");
+        obstacle_describe(sched, obstacle, lane, limit, problems);
+    } else if (summary) {
+        *summary = summarize(lane->key.shape, limit);
+    }
+    lane_put(sched, lane);
+    return obstacle == OBSTACLE_NONE;
+}
+
+int sched_check(struct sched *sched, const struct sched_request *request,
+                struct sched_summary *summary, struct error *err)
+{
+    AUTO_STRLIST struct strlist partitions = { 0 };
+    AUTO_STRBUF struct strbuf problems = { 0 };
+
+    inventory_sort(sched);
+    request_partitions(sched, request, &partitions);
+    if (partitions.count == 0) {
+        error_record(err, EINVAL, "the job names no partition, and none is the default");
+        return hint_partitions(sched, err);
+    }
+    for (size_t i = 0; i < partitions.count; i++) {
+        if (!inventory_partition(sched, partitions.items[i])) {
+            error_record(err, EINVAL, "there is no partition '%s'", partitions.items[i]);
+            return hint_partitions(sched, err);
+        }
+    }
+    for (size_t i = 0; i < partitions.count; i++)
+        if (check_in(sched, request, partitions.items[i], summary, &problems))
+            return 0;
+    return error_set(err, EINVAL, "%s", problems.data);
+}

@@ -1,0 +1,244 @@
+#include "sched/lanes.h"
+
+#include "base/xalloc.h"
+#include "sched/request.h"
+#include "sched/runs.h"
+#include "sched/shape.h"
+
+/* A job without a time limit starts if the quota covers this much of it. */
+#define UNLIMITED_DEPOSIT 60
+
+struct holding *lane_holding(struct sched *sched, const char *user, const char *partition)
+{
+    AUTO_FREE char *key = xasprintf("%s\n%s", partition, user);
+    struct holding *holding = map_get(&sched->holdings, key);
+
+    if (!holding) {
+        holding = xcalloc(1, sizeof(*holding));
+        holding->partition = xstrdup(partition);
+        map_put(&sched->holdings, key, holding);
+    }
+    return holding;
+}
+
+struct lane *lane_get(struct sched *sched, const struct sched_request *request,
+                      const char *partition, int64_t *time_limit)
+{
+    struct shape *shape = shape_get(sched, request, partition);
+
+    *time_limit = request_time_limit(request, shape->queue->partition);
+    struct lane_key key = {
+        .shape = shape,
+        .member = ledger_member(&sched->ledger, request->account, request->user),
+        .nice = request->nice,
+        .unlimited = *time_limit == SCHED_UNLIMITED,
+    };
+    struct lane *lane = map_get_bytes(&sched->lanes, &key, sizeof(key));
+
+    if (lane) {
+        shape_put(sched, shape);
+    } else {
+        lane = xcalloc(1, sizeof(*lane));
+        lane->key = key;
+        lane->holding = lane_holding(sched, request->user, partition);
+        LIST_INSERT_HEAD(&shape->queue->lanes, lane, link);
+        map_put_bytes(&sched->lanes, &key, sizeof(key), lane);
+    }
+    lane->references++;
+    return lane;
+}
+
+void lane_put(struct sched *sched, struct lane *lane)
+{
+    if (--lane->references > 0)
+        return;
+    LIST_REMOVE(lane, link);
+    map_remove_bytes(&sched->lanes, &lane->key, sizeof(lane->key));
+    shape_put(sched, lane->key.shape);
+    free(lane);
+}
+
+static struct allowance barred(enum obstacle obstacle)
+{
+    return (struct allowance){ 0, obstacle };
+}
+
+static struct allowance stricter(struct allowance a, struct allowance b)
+{
+    return b.longest < a.longest ? b : a;
+}
+
+struct allowance lane_allowance_ever(struct sched *sched, const struct lane *lane)
+{
+    const struct queue *queue = lane->key.shape->queue;
+    const struct member *member = lane->key.member;
+    const char *account = member->payer->account;
+
+    if (shape_check(sched, lane->key.shape) != OBSTACLE_NONE)
+        return barred(lane->key.shape->obstacle);
+    const struct partition_config *partition = queue->partition->config;
+
+    if (account && !member->payer->config && sched->cluster->n_accounts && !sched->any_account)
+        return barred(OBSTACLE_NO_ACCOUNT);
+    if (partition->accounts.count && !(account && strlist_contains(&partition->accounts, account)))
+        return barred(OBSTACLE_ACCOUNT_BARRED);
+    if (queue->reservation &&
+        !sched_reservation_admits(&queue->reservation->public, member->user, account))
+        return barred(OBSTACLE_NOT_ADMITTED);
+    return (struct allowance){ partition->max_time ? partition->max_time : SCHED_UNLIMITED,
+                               OBSTACLE_TIME_LIMIT };
+}
+
+static bool exceeds(int64_t amount, unsigned limit)
+{
+    return limit && amount > limit;
+}
+
+enum obstacle lane_user_limit(const struct lane *lane, const struct holding *held,
+                              const struct footprint *footprint)
+{
+    const struct user_limits_config *limits = &lane->key.shape->queue->partition->config->per_user;
+
+    if (exceeds(held->runs + 1, limits->running))
+        return OBSTACLE_USER_JOBS;
+    if (exceeds(held->amount.cores + footprint->amount.cores, limits->cores))
+        return OBSTACLE_USER_CORES;
+    if (footprint->amount.gpus && exceeds(held->amount.gpus + footprint->amount.gpus, limits->gpus))
+        return OBSTACLE_USER_GPUS;
+    return OBSTACLE_NONE;
+}
+
+struct allowance lane_afford(const struct sched *sched, const struct lane *lane,
+                             const struct footprint *footprint)
+{
+    enum obstacle user_limit = lane_user_limit(lane, lane->holding, footprint);
+    struct allowance allowance = { SCHED_UNLIMITED, OBSTACLE_QUOTA };
+
+    if (user_limit)
+        return barred(user_limit);
+    int64_t left = ledger_quota_left(&sched->ledger, lane->key.member->payer);
+
+    if (left < 0 || footprint->rate == 0)
+        return allowance;
+    allowance.longest = (int64_t)MIN((__int128)left * 3600 / footprint->rate, SCHED_UNLIMITED);
+    if (lane->key.unlimited && allowance.longest >= UNLIMITED_DEPOSIT)
+        allowance.longest = SCHED_UNLIMITED;
+    return allowance;
+}
+
+struct allowance lane_allowance(struct sched *sched, const struct lane *lane)
+{
+    struct shape *shape = lane->key.shape;
+    struct allowance allowance = lane_allowance_ever(sched, lane);
+
+    if (allowance.longest == 0)
+        return allowance;
+    if (shape->queue->reservation && sched->now < shape->queue->reservation->public.start)
+        return barred(OBSTACLE_RESERVED_LATER);
+    allowance = stricter(allowance, lane_afford(sched, lane, &shape->ideal));
+    if (lane->refused_in == sched->sweep)
+        allowance =
+            stricter(allowance, (struct allowance){ lane->refused_from - 1, lane->refusal });
+    if (allowance.longest > 0 && !shape_is_feasible(sched, shape))
+        return barred(OBSTACLE_NODES_DOWN);
+    return allowance;
+}
+
+void lane_recount_job(struct sched_job *job, uint32_t count, uint32_t promised)
+{
+    bool waited = job->count > job->promised, waits = count > promised;
+
+    job->count = count;
+    job->promised = promised;
+    for (size_t i = 0; i < job->n_entries && waited != waits; i++) {
+        struct entry *entry = &job->entries[i];
+
+        if (waits)
+            treap_insert(&entry->lane->entries, &entry->item);
+        else
+            treap_remove(&entry->lane->entries, &entry->item);
+    }
+}
+
+static struct sched_job *new_job(struct sched *sched, const struct sched_ticket *ticket,
+                                 size_t n_entries)
+{
+    struct sched_job *job = xcalloc(1, sizeof(*job) + n_entries * sizeof(*job->entries));
+
+    job->owner = ticket->owner;
+    job->eligible_at = ticket->eligible_at;
+    job->n_entries = n_entries;
+    for (size_t i = 0; i < n_entries; i++)
+        job->entries[i] = (struct entry){
+            .item = { .key = ticket->order, .serial = ++sched->serial },
+            .job = job,
+        };
+    LIST_INSERT_HEAD(&sched->jobs, job, link);
+    return job;
+}
+
+static void enter(struct sched *sched, struct entry *entry, const struct sched_request *request,
+                  const char *partition)
+{
+    int64_t limit;
+
+    entry->lane = lane_get(sched, request, partition, &limit);
+    entry->item.weight = limit;
+}
+
+struct sched_job *sched_submit(struct sched *sched, const struct sched_request *request,
+                               const struct sched_ticket *ticket)
+{
+    AUTO_STRLIST struct strlist partitions = { 0 };
+
+    request_partitions(sched, request, &partitions);
+    if (partitions.count == 0)
+        strlist_add(&partitions, "");
+    struct sched_job *job = new_job(sched, ticket, partitions.count);
+
+    for (size_t i = 0; i < partitions.count; i++)
+        enter(sched, &job->entries[i], request, partitions.items[i]);
+    sched_job_set_count(sched, job, ticket->count);
+    return job;
+}
+
+struct sched_job *lane_copy_job(struct sched *sched, const struct sched_job *job, void *owner)
+{
+    struct sched_ticket ticket = { .owner = owner,
+                                   .order = job->entries[0].item.key,
+                                   .eligible_at = job->eligible_at };
+    struct sched_job *copy = new_job(sched, &ticket, job->n_entries);
+
+    for (size_t i = 0; i < job->n_entries; i++) {
+        const struct lane_key *key = &job->entries[i].lane->key;
+        struct sched_request request = key->shape->request;
+
+        request.user = key->member->user;
+        request.account = key->member->payer->account;
+        request.nice = key->nice;
+        request.time_limit = entry_limit(&job->entries[i]);
+        enter(sched, &copy->entries[i], &request, key->shape->queue->partition_name);
+    }
+    sched_job_set_count(sched, copy, job->count - job->promised);
+    return copy;
+}
+
+void sched_job_set_count(struct sched *sched, struct sched_job *job, uint32_t count)
+{
+    if (count == job->count)
+        return;
+    /* The plan for a job that stops waiting may have held others back. */
+    note_event(sched, count < job->count);
+    while (job->promised > count)
+        run_break_promise(sched, run_promised_to(sched, job));
+    lane_recount_job(job, count, job->promised);
+}
+
+void sched_withdraw(struct sched *sched, struct sched_job *job)
+{
+    sched_job_set_count(sched, job, 0);
+    for (size_t i = 0; i < job->n_entries; i++)
+        lane_put(sched, job->entries[i].lane);
+    LIST_REMOVE(job, link);
+    free(job);
+}

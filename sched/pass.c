@@ -1,0 +1,317 @@
+/*
+ * A pass serves the partitions rank by rank. Jobs start in order of priority until each queue's
+ * first job has to wait; that one gets a plan, and the rest may fill in around the plans.
+ *
+ * A pass that runs out of budget keeps no position. The next one starts from the top, where things
+ * may have changed, and skips quickly over the shapes that have failed in this sweep.
+ */
+#include "base/xalloc.h"
+#include "sched/inventory.h"
+#include "sched/lanes.h"
+#include "sched/place.h"
+#include "sched/plan.h"
+#include "sched/preempt.h"
+#include "sched/ranking.h"
+#include "sched/runs.h"
+
+/* What a start costs the caller, in the units of the budget: looks at a node. */
+#define START_WORK 400
+
+enum outcome { STARTED, NO_ROOM, REFUSED };
+
+struct pass {
+    struct sched *sched;
+    uint64_t stop_at;
+    bool cut_short;
+    const struct entry **leaders; /* the jobs that wait first in line, highest priority first */
+    size_t n_leaders, n_planned;
+    bool plans_stale; /* they still hold, but new ones might leave more room */
+};
+
+/* Plans cost time, so they wait until a job could start that they might stop. */
+static void make_plans(struct pass *pass)
+{
+    if (pass->plans_stale) {
+        plan_clear(pass->sched);
+        pass->n_planned = 0;
+        pass->plans_stale = false;
+    }
+    while (pass->n_planned < pass->n_leaders)
+        plan_claim(pass->sched, pass->leaders[pass->n_planned++]);
+}
+
+static bool find_free_room(struct pass *pass, struct search *search)
+{
+    bool found = place_search(pass->sched, search);
+
+    if (found ? pass->n_planned == pass->n_leaders : !(search->narrowed && pass->plans_stale))
+        return found;
+    make_plans(pass);
+    return place_search(pass->sched, search);
+}
+
+/* Checks sched->placement, which may cost more than the shape's ideal, and gives its rate. */
+static enum obstacle price(struct sched *sched, const struct entry *entry, int64_t *rate)
+{
+    struct footprint footprint = place_footprint(sched, entry_shape(entry)->queue->partition);
+    struct allowance allowance = lane_afford(sched, entry->lane, &footprint);
+
+    *rate = footprint.rate;
+    return entry_limit(entry) <= allowance.longest ? OBSTACLE_NONE : allowance.obstacle;
+}
+
+static enum outcome refuse(struct sched *sched, const struct entry *entry, enum obstacle obstacle)
+{
+    entry->lane->refused_in = sched->sweep;
+    entry->lane->refused_from = obstacle == OBSTACLE_QUOTA ? entry_limit(entry) : 1;
+    entry->lane->refusal = obstacle;
+    sched->changes++;
+    return REFUSED;
+}
+
+static enum outcome start_on_free_room(struct pass *pass, const struct entry *entry,
+                                       struct search *search)
+{
+    struct sched *sched = pass->sched;
+    int64_t rate;
+
+    if (!find_free_room(pass, search))
+        return NO_ROOM;
+    enum obstacle obstacle = price(sched, entry, &rate);
+
+    search->fewest = true;
+    if (obstacle && place_search(sched, search))
+        obstacle = price(sched, entry, &rate);
+    if (obstacle)
+        return refuse(sched, entry, obstacle);
+    plan_take_spare(sched, search->end);
+    run_start(sched, entry, rate);
+    return STARTED;
+}
+
+static enum outcome start_by_preemption(struct pass *pass, const struct entry *entry)
+{
+    struct sched *sched = pass->sched;
+    struct victims victims;
+    int64_t rate;
+
+    make_plans(pass);
+    bool found = preempt_choose(sched, entry, &victims);
+    AUTO_FREE struct run **runs = victims.runs;
+
+    if (!found)
+        return NO_ROOM;
+    enum obstacle obstacle = price(sched, entry, &rate);
+
+    if (obstacle)
+        return refuse(sched, entry, obstacle);
+    for (size_t i = 0; i < victims.count; i++)
+        run_preempt(sched, runs[i], entry->job);
+    plan_take_spare(sched, end_after(victims.gone_at, entry_limit(entry)));
+    run_promise(sched, entry, rate, victims.gone_at);
+    return STARTED;
+}
+
+static int64_t fails_from(const struct sched *sched, const struct shape *shape)
+{
+    return shape->tried_in == sched->trial ? shape->fails_from : SCHED_NEVER;
+}
+
+static void note_start(struct pass *pass, const struct sched_job *job)
+{
+    pass->sched->work += START_WORK;
+    pass->plans_stale = pass->n_planned > 0;
+    pass->cut_short = pass->sched->work >= pass->stop_at;
+    /* It may have been first in another of its partitions, where the next job now is. */
+    for (size_t i = 0; i < pass->n_leaders; i++)
+        pass->cut_short |= pass->leaders[i]->job == job;
+}
+
+static enum outcome try_to_start(struct pass *pass, const struct entry *entry)
+{
+    struct sched *sched = pass->sched;
+    struct shape *shape = entry_shape(entry);
+    struct search search = { .shape = shape,
+                             .room = ROOM_FREE,
+                             .start = sched->now,
+                             .end = end_after(sched->now, entry_limit(entry)) };
+    enum outcome outcome = start_on_free_room(pass, entry, &search);
+
+    if (outcome == NO_ROOM && run_any_victim(sched, shape->queue->partition)) {
+        outcome = start_by_preemption(pass, entry);
+        search.narrowed |= sched->n_claims > 0 || sched->n_reservations > 0;
+    }
+    if (outcome == STARTED)
+        note_start(pass, entry->job);
+    if (outcome == NO_ROOM) {
+        /* Unless a plan or a reservation was in the way, no shorter job would fit either. */
+        shape->fails_from = MIN(fails_from(sched, shape), search.narrowed ? entry_limit(entry) : 0);
+        shape->tried_in = sched->trial;
+    }
+    return outcome;
+}
+
+static const struct entry *leader_of(const struct pass *pass, const struct queue *queue)
+{
+    for (size_t i = 0; i < pass->n_leaders; i++)
+        if (entry_shape(pass->leaders[i])->queue == queue)
+            return pass->leaders[i];
+    return NULL;
+}
+
+static bool has_prospects(const struct sched *sched, const struct partition *partition)
+{
+    return inventory_has_room(sched, partition) || run_any_victim(sched, partition);
+}
+
+static void start_in_order(struct pass *pass, struct queue *const *queues, size_t n_queues)
+{
+    struct sched *sched = pass->sched;
+    AUTO_RANKING struct ranking ranking = { 0 };
+    size_t all_led = pass->n_leaders + n_queues;
+    const struct lane *lane;
+
+    for (size_t i = 0; i < n_queues; i++)
+        LIST_FOREACH (lane, &queues[i]->lanes, link)
+            ranking_add(sched, &ranking, ranking_first_of(sched, lane), false);
+    while (!pass->cut_short && pass->n_leaders < all_led && ranking.count > 0) {
+        struct entry *entry = ranking_take(&ranking);
+
+        if (leader_of(pass, entry_shape(entry)->queue))
+            continue;
+        /* Starts since it was ranked may have used up its quota, or started the job itself. */
+        if (ranking_first_of(sched, entry->lane) == entry && try_to_start(pass, entry) == NO_ROOM)
+            *ARRAY_PUSH(pass->leaders, pass->n_leaders) = entry;
+        else
+            ranking_add(sched, &ranking, ranking_first_of(sched, entry->lane), false);
+    }
+}
+
+static struct entry *next_to_fill_in(struct sched *sched, const struct lane *lane)
+{
+    int64_t longest = fails_from(sched, lane->key.shape) - 1;
+
+    if (!lane->entries || lane->entries->lightest > longest)
+        return NULL;
+    /* Where age does not count, a lane's jobs have equal priority. */
+    if (sched->cluster->scheduler.age_weight <= 0)
+        longest = lane->entries->lightest;
+    longest = MIN(longest, lane_allowance(sched, lane).longest);
+    return entry_of(treap_first_within(lane->entries, longest));
+}
+
+static void backfill(struct pass *pass, struct queue *const *queues, size_t n_queues)
+{
+    struct sched *sched = pass->sched;
+    AUTO_RANKING struct ranking ranking = { 0 };
+    const struct lane *lane;
+
+    for (size_t i = 0; i < n_queues; i++)
+        if (queues[i]->blocked && has_prospects(sched, queues[i]->partition))
+            LIST_FOREACH (lane, &queues[i]->lanes, link)
+                ranking_add(sched, &ranking, next_to_fill_in(sched, lane), true);
+    while (!pass->cut_short && ranking.count > 0) {
+        struct entry *entry = ranking_take(&ranking);
+
+        if (next_to_fill_in(sched, entry->lane) == entry) {
+            try_to_start(pass, entry);
+            pass->cut_short |= sched->work >= pass->stop_at;
+        }
+        ranking_add(sched, &ranking, next_to_fill_in(sched, entry->lane), true);
+    }
+}
+
+static void serve_rank(struct pass *pass, struct queue *const *queues, size_t n_queues)
+{
+    start_in_order(pass, queues, n_queues);
+    if (pass->cut_short)
+        return;
+    for (size_t i = 0; i < n_queues; i++) {
+        const struct entry *leader = leader_of(pass, queues[i]);
+        uint64_t blocked = leader ? leader->item.serial : 0;
+
+        /* What failed around one job's plan may fit around another's. */
+        if (queues[i]->blocked && queues[i]->blocked != blocked)
+            pass->sched->trial++;
+        queues[i]->blocked = blocked;
+    }
+    backfill(pass, queues, n_queues);
+}
+
+static int highest_rank_first(const void *left, const void *right)
+{
+    uint64_t a = (*(struct queue *const *)left)->partition->rank;
+    uint64_t b = (*(struct queue *const *)right)->partition->rank;
+
+    return (a < b) - (a > b);
+}
+
+static void serve_queues(struct pass *pass)
+{
+    struct sched *sched = pass->sched;
+    AUTO_FREE struct queue **queues = NULL;
+    size_t count = 0;
+    struct queue *queue;
+
+    for (struct map_cursor at = map_start(&sched->queues); (queue = map_next(&at));)
+        if (queue->partition && has_prospects(sched, queue->partition))
+            *ARRAY_PUSH(queues, count) = queue;
+    if (count > 1)
+        qsort(queues, count, sizeof(*queues), highest_rank_first);
+    for (size_t from = 0, to = 0; from < count && !pass->cut_short; from = to) {
+        while (to < count && queues[to]->partition->rank == queues[from]->partition->rank)
+            to++;
+        serve_rank(pass, queues + from, to - from);
+    }
+}
+
+/* When things change without an event. */
+static int64_t next_alarm(const struct sched *sched)
+{
+    int64_t alarm = sched->cluster->n_accounts ? sched->ledger.month_end : SCHED_NEVER;
+    const struct run *promise;
+
+    for (size_t i = 0; i < sched->n_reservations; i++) {
+        const struct sched_reservation *reservation = &sched->reservations[i]->public;
+
+        alarm = MIN(alarm, reservation->start > sched->now ? reservation->start : reservation->end);
+    }
+    LIST_FOREACH (promise, &sched->promises, link)
+        alarm = MIN(alarm, promise->public.start + RUN_PATIENCE);
+    return alarm;
+}
+
+size_t sched_pass(struct sched *sched, int64_t now, uint64_t budget,
+                  const struct sched_action **actions)
+{
+    struct pass pass = { .sched = sched, .stop_at = sched->work + MIN(budget, SCHED_NEVER) };
+
+    free(take_ptr(&sched->actions));
+    sched->n_actions = 0;
+    sched_catch_up(sched, now);
+    reservation_drop_past(sched);
+    inventory_sort(sched);
+    if (now >= sched->alarm) {
+        sched->availability++;
+        note_event(sched, true);
+    }
+    run_settle_promises(sched);
+    if (sched->loosened && !sched->resuming) {
+        sched->loosened = false;
+        sched->sweep++;
+        sched->trial++;
+    }
+    serve_queues(&pass);
+    plan_clear(sched);
+    free(pass.leaders);
+    sched->resuming = pass.cut_short;
+    sched->alarm = next_alarm(sched);
+    sched->due = sched->resuming || sched->loosened ? 0 : sched->alarm;
+    *actions = sched->actions;
+    return sched->n_actions;
+}
+
+int64_t sched_due(const struct sched *sched)
+{
+    return sched->due;
+}

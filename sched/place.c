@@ -1,0 +1,377 @@
+#include "sched/place.h"
+
+#include "sched/bitmap.h"
+#include "sched/inventory.h"
+
+#include <math.h>
+
+#define HUGE_AMOUNT (INT64_C(1) << 60)
+
+struct picker {
+    const struct shape *shape;
+    struct offer *chosen; /* required nodes first */
+    size_t count, wanted;
+    int64_t tasks, gpus;
+    size_t weakest; /* among those that are not required, once known; else SIZE_MAX */
+};
+
+static int64_t times(uint64_t a, uint64_t b)
+{
+    uint64_t product;
+
+    if (__builtin_mul_overflow(a, b, &product) || product > HUGE_AMOUNT)
+        return HUGE_AMOUNT;
+    return (int64_t)product;
+}
+
+static bool is_exclusive(const struct shape *shape)
+{
+    return shape->request.exclusive || shape->queue->partition->config->exclusive;
+}
+
+static bool is_proportional(const struct shape *shape, struct amount size)
+{
+    return shape->queue->partition->config->memory_proportional && size.cores != UNKNOWN_COUNT &&
+           size.cores > 0 && size.memory_mib != UNKNOWN_MEMORY && size.memory_mib > 0;
+}
+
+static int64_t whole_memory(struct amount size)
+{
+    return size.memory_mib == UNKNOWN_MEMORY ? 0 : size.memory_mib;
+}
+
+/* The memory that the job itself names for those cores and GPUs, or 0. */
+static int64_t asked_memory(const struct sched_request *request, struct amount size,
+                            struct amount need)
+{
+    if (request->all_memory)
+        return whole_memory(size);
+    if (request->memory_per_node_mib)
+        return times(request->memory_per_node_mib, 1);
+    if (request->memory_per_cpu_mib)
+        return times(request->memory_per_cpu_mib, need.cores);
+    return times(request->memory_per_gpu_mib, need.gpus);
+}
+
+static int64_t default_memory(const struct shape *shape, struct amount size, int64_t cores)
+{
+    uint64_t per_core = shape->queue->partition->config->memory_per_core_mib;
+    int64_t memory = is_proportional(shape, size) ? times(size.memory_mib, cores) / size.cores
+                                                  : times(per_core, cores);
+
+    return MIN(memory, size.memory_mib);
+}
+
+struct amount place_need(const struct shape *shape, struct amount size, int64_t tasks, int64_t gpus)
+{
+    const struct sched_request *request = &shape->request;
+    struct amount need = { .cores = times(request->overcommit ? 1 : tasks, shape->cpus_per_task),
+                           .gpus = times(tasks, request->gpus_per_task) };
+
+    need.gpus = MAX(need.gpus, MAX(gpus, request->gpus_per_node));
+    need.cores = MAX(need.cores, request->min_cpus_per_node);
+    if (request->cpus_per_gpu)
+        need.cores = MAX(need.cores, times(need.gpus, request->cpus_per_gpu));
+    need.memory_mib = asked_memory(request, size, need);
+    if (need.memory_mib == 0) {
+        need.memory_mib = default_memory(shape, size, need.cores);
+    } else if (is_proportional(shape, size) && need.memory_mib <= size.memory_mib) {
+        int64_t cores = (times(need.memory_mib, size.cores) - 1) / size.memory_mib + 1;
+
+        need.cores = MAX(need.cores, cores);
+    }
+    return need;
+}
+
+/* What the job gets: on a node of its own, more than it needs. */
+static struct amount grant(const struct shape *shape, struct amount size, struct amount need)
+{
+    if (!is_exclusive(shape) || size.cores == UNKNOWN_COUNT)
+        return need;
+    struct amount all = { size.cores, size.gpus == UNKNOWN_COUNT ? need.gpus : size.gpus, 0 };
+    int64_t memory = asked_memory(&shape->request, size, all);
+
+    if (memory == 0)
+        memory = default_memory(shape, size, size.cores);
+    all.memory_mib = memory ? MIN(memory, size.memory_mib) : whole_memory(size);
+    return all;
+}
+
+bool place_allows(const struct sched *sched, const struct shape *shape, uint32_t index)
+{
+    const struct node *node = &sched->nodes[index];
+
+    if (!bitmap_has(shape->queue->partition->members, node->position) ||
+        (shape->allowed && !bitmap_has(shape->allowed, index)))
+        return false;
+    if (!shape->request.gpu_type)
+        return true;
+    const char *type = inventory_gpu_type(node);
+
+    return type ? strcasecmp(type, shape->request.gpu_type) == 0
+                : !node->reported && !node->available;
+}
+
+static bool is_reserved(const struct sched *sched, const struct search *search, uint32_t node)
+{
+    for (size_t i = 0; i < sched->n_reservations; i++) {
+        const struct reservation *reservation = sched->reservations[i];
+
+        if (reservation->public.start < search->end && search->start < reservation->public.end &&
+            reservation != search->shape->queue->reservation &&
+            bitmap_has(reservation->nodes, node))
+            return true;
+    }
+    return false;
+}
+
+struct amount place_room(const struct sched *sched, struct search *search, uint32_t index)
+{
+    const struct node *node = &sched->nodes[index];
+
+    if (search->room == ROOM_INSTALLED)
+        return node->size;
+    if (!node->usable)
+        return (struct amount){ 0 };
+    if (is_reserved(sched, search, index)) {
+        search->narrowed = true;
+        return (struct amount){ 0 };
+    }
+    if (search->room == ROOM_AVAILABLE)
+        return node->size;
+    struct amount room =
+        search->room == ROOM_FREE ? amount_minus(node->size, node->used) : sched->outlook[index];
+
+    for (uint32_t at = node->claims; at; at = sched->claims[at - 1].next) {
+        const struct claim *claim = &sched->claims[at - 1];
+
+        if (claim->start < search->end && search->start < claim->end) {
+            room.cores = MIN(room.cores, claim->spare.cores);
+            room.gpus = MIN(room.gpus, claim->spare.gpus);
+            room.memory_mib = MIN(room.memory_mib, claim->spare.memory_mib);
+            search->narrowed = true;
+        }
+    }
+    return room;
+}
+
+/* The most tasks, or else GPUs, up to `most` that fit into `room`. `least` is known to fit. */
+static int64_t most_that_fit(const struct shape *shape, struct amount size, struct amount room,
+                             bool of_tasks, int64_t least, int64_t most)
+{
+    for (int64_t trial = most; least < most; trial = (least + most + 1) / 2) {
+        struct amount need = of_tasks ? place_need(shape, size, trial, shape->spread_gpus > 0)
+                                      : place_need(shape, size, shape->least_tasks, trial);
+
+        if (amount_within(need, room))
+            least = trial;
+        else
+            most = trial - 1;
+    }
+    return least;
+}
+
+struct offer place_offer(const struct sched *sched, struct search *search, uint32_t node)
+{
+    const struct shape *shape = search->shape;
+    struct offer offer = { .node = node };
+
+    if (!place_allows(sched, shape, node))
+        return offer;
+    struct amount room = place_room(sched, search, node), size = sched->nodes[node].size;
+
+    if (room.cores <= 0 || (is_exclusive(shape) && room.cores < size.cores) ||
+        !amount_within(place_need(shape, size, shape->least_tasks, shape->spread_gpus > 0), room))
+        return offer;
+    int64_t most = shape->most_tasks;
+
+    if (!shape->request.overcommit)
+        most = MIN(most, room.cores);
+    offer.tasks = most_that_fit(shape, size, room, true, shape->least_tasks, most);
+    if (shape->spread_gpus)
+        offer.gpus = most_that_fit(shape, size, room, false, 1, MIN(room.gpus, shape->spread_gpus));
+    return offer;
+}
+
+static bool has_enough(const struct picker *picker, size_t nodes)
+{
+    return picker->count >= nodes && picker->tasks >= picker->shape->tasks &&
+           picker->gpus >= picker->shape->spread_gpus;
+}
+
+static void tally_offer(struct picker *picker, struct offer offer, int64_t sign)
+{
+    picker->tasks += sign * offer.tasks;
+    picker->gpus += sign * offer.gpus;
+}
+
+static bool is_weaker(const struct picker *picker, struct offer a, struct offer b)
+{
+    if (picker->gpus < picker->shape->spread_gpus && a.gpus != b.gpus)
+        return a.gpus < b.gpus;
+    return a.tasks < b.tasks;
+}
+
+/* With as many nodes as it may have and too little on them, a better one replaces the worst. */
+static void trade_up(struct picker *picker, struct offer offer)
+{
+    if (picker->weakest == SIZE_MAX) {
+        picker->weakest = picker->shape->n_required;
+        for (size_t i = picker->weakest + 1; i < picker->count; i++)
+            if (!is_weaker(picker, picker->chosen[picker->weakest], picker->chosen[i]))
+                picker->weakest = i;
+    }
+    struct offer *weakest = &picker->chosen[picker->weakest];
+
+    if (!is_weaker(picker, *weakest, offer))
+        return;
+    tally_offer(picker, *weakest, -1);
+    tally_offer(picker, offer, 1);
+    *weakest = offer;
+    picker->weakest = SIZE_MAX;
+}
+
+static void take(struct picker *picker, struct offer offer)
+{
+    picker->chosen[picker->count++] = offer;
+    tally_offer(picker, offer, 1);
+}
+
+static int compare_indexes(const void *left, const void *right)
+{
+    uint32_t a = *(const uint32_t *)left, b = *(const uint32_t *)right;
+
+    return (a > b) - (a < b);
+}
+
+/* Returns whether the search is over. */
+static bool consider(struct sched *sched, struct search *search, struct picker *picker,
+                     uint32_t node)
+{
+    const struct shape *shape = search->shape;
+    struct offer offer = place_offer(sched, search, node);
+
+    sched->work++;
+    if (offer.tasks == 0 || (shape->n_required && bsearch(&node, shape->required, shape->n_required,
+                                                          sizeof(node), compare_indexes)))
+        return false;
+    if (picker->count < shape->max_nodes)
+        take(picker, offer);
+    else
+        trade_up(picker, offer);
+    return has_enough(picker, picker->wanted);
+}
+
+static void consider_all(struct sched *sched, struct search *search, struct picker *picker)
+{
+    if (search->order) {
+        for (size_t i = 0; i < search->n_order; i++)
+            if (consider(sched, search, picker, search->order[i]))
+                return;
+        return;
+    }
+    for (size_t word = 0; word < bitmap_words(sched->n_nodes); word++) {
+        uint64_t bits = search->shape->queue->partition->members[word];
+
+        if (search->room == ROOM_FREE)
+            bits &= sched->open[word];
+        for (; bits; bits &= bits - 1)
+            if (consider(sched, search, picker, sched->by_size[word * 64 + __builtin_ctzll(bits)]))
+                return;
+    }
+}
+
+static uint32_t hand_out(uint32_t *has, uint32_t most, uint32_t step, uint32_t left)
+{
+    uint32_t more = MIN(MIN(most - *has, step), left);
+
+    *has += more;
+    return left - more;
+}
+
+/* Tasks fill the first nodes, unless they are to share cores. GPUs go round. */
+static void divide(struct sched *sched, const struct picker *picker)
+{
+    const struct shape *shape = picker->shape;
+    uint32_t tasks = shape->tasks ? shape->tasks - picker->count * shape->least_tasks : 0;
+    uint32_t gpus = shape->spread_gpus ? shape->spread_gpus - picker->count : 0;
+    uint32_t step = shape->request.overcommit ? 1 : UINT32_MAX;
+
+    for (size_t i = 0; i < picker->count; i++)
+        sched->placement[i] = (struct sched_share){ .node = picker->chosen[i].node,
+                                                    .tasks = shape->least_tasks,
+                                                    .gpus = shape->spread_gpus > 0 };
+    while (tasks > 0 || gpus > 0) {
+        for (size_t i = 0; i < picker->count; i++) {
+            tasks = hand_out(&sched->placement[i].tasks, picker->chosen[i].tasks, step, tasks);
+            gpus = hand_out(&sched->placement[i].gpus, picker->chosen[i].gpus, 1, gpus);
+        }
+    }
+    for (size_t i = 0; i < picker->count; i++) {
+        struct sched_share *share = &sched->placement[i];
+        struct amount size = sched->nodes[share->node].size;
+        struct amount amount =
+            grant(shape, size, place_need(shape, size, share->tasks, share->gpus));
+
+        share->cores = amount.cores;
+        share->gpus = amount.gpus;
+        share->memory_mib = amount.memory_mib;
+    }
+    sched->n_placed = picker->count;
+}
+
+static void sort_chosen(struct picker *picker)
+{
+    /* An offer starts with its node. Nodes of one size come in order already. */
+    for (size_t i = 1; i < picker->count; i++) {
+        if (picker->chosen[i].node < picker->chosen[i - 1].node) {
+            qsort(picker->chosen, picker->count, sizeof(*picker->chosen), compare_indexes);
+            return;
+        }
+    }
+}
+
+bool place_search(struct sched *sched, struct search *search)
+{
+    const struct shape *shape = search->shape;
+    struct picker picker = { .shape = shape,
+                             .chosen = sched->chosen,
+                             .wanted = search->fewest ? shape->min_nodes : shape->wanted_nodes,
+                             .weakest = SIZE_MAX };
+
+    sched->work += 10;
+    for (size_t i = 0; i < shape->n_required; i++) {
+        struct offer offer = place_offer(sched, search, shape->required[i]);
+
+        if (offer.tasks == 0)
+            return false;
+        take(&picker, offer);
+    }
+    if (!has_enough(&picker, picker.wanted) && picker.count < shape->max_nodes)
+        consider_all(sched, search, &picker);
+    if (!has_enough(&picker, shape->min_nodes))
+        return false;
+    sort_chosen(&picker);
+    divide(sched, &picker);
+    return true;
+}
+
+struct footprint place_footprint(const struct sched *sched, const struct partition *partition)
+{
+    const struct charge_config *charge = &partition->config->charge;
+    struct footprint footprint = { .nodes = sched->n_placed };
+    double units = 0;
+
+    for (size_t i = 0; i < sched->n_placed; i++) {
+        const struct sched_share *share = &sched->placement[i];
+
+        footprint.tasks += share->tasks;
+        amount_add(&footprint.amount, share_amount(share), 1);
+        units += sched->nodes[share->node].config->speed_factor *
+                 (charge->core * share->cores + charge->gpu * share->gpus +
+                  charge->memory * share->memory_mib / 1024);
+    }
+    /* The bound leaves room to add up the rates of all runs. */
+    footprint.rate = llround(fmin(units * SCHED_SU, 1e15));
+    return footprint;
+}

@@ -1,0 +1,36 @@
+/* Chooses nodes for a shape, and divides its tasks and GPUs among them. */
+#pragma once
+#include "sched/state.h"
+
+enum room {
+    ROOM_FREE,      /* what is free now */
+    ROOM_OUTLOOK,   /* what sched->outlook says */
+    ROOM_AVAILABLE, /* all of each node that is up */
+    ROOM_INSTALLED, /* all of every node */
+};
+
+struct search {
+    const struct shape *shape;
+    enum room room;
+    int64_t start, end; /* it keeps out of the reservations and claims in this time */
+    bool fewest;        /* no more nodes than it must have */
+    bool narrowed;      /* set if a reservation or a claim was in its way */
+    /* If set, only these nodes are tried, in this order. Otherwise the smallest go first. */
+    const uint32_t *order;
+    size_t n_order;
+};
+
+/* On success the result is in sched->placement, until the next search. */
+bool place_search(struct sched *sched, struct search *search);
+struct footprint place_footprint(const struct sched *sched, const struct partition *partition);
+
+/* Whether the node is of the partition, and of the kind that the shape asks for. */
+bool place_allows(const struct sched *sched, const struct shape *shape, uint32_t node);
+struct amount place_room(const struct sched *sched, struct search *search, uint32_t node);
+
+/* No tasks if the node is of no use to the search. */
+struct offer place_offer(const struct sched *sched, struct search *search, uint32_t node);
+
+/* What that many tasks, and that many of the job's spread GPUs, need on a node of that size. */
+struct amount place_need(const struct shape *shape, struct amount size, int64_t tasks,
+                         int64_t gpus);

@@ -1,0 +1,159 @@
+/* Why a job waits. */
+#include "sched/explain.h"
+
+#include "base/strbuf.h"
+#include "base/units.h"
+#include "sched/bitmap.h"
+#include "sched/lanes.h"
+#include "sched/obstacle.h"
+#include "sched/place.h"
+#include "sched/ranking.h"
+
+/* From the furthest from starting to the nearest. */
+enum standing { BARRED, RESERVED, BEHIND, FIRST };
+
+static bool fits_until(struct sched *sched, const struct shape *shape, int64_t end)
+{
+    struct search search = {
+        .shape = shape, .room = ROOM_AVAILABLE, .start = sched->now, .end = end, .fewest = true
+    };
+
+    return place_search(sched, &search);
+}
+
+/* The reservation that would stop the job now even if no other job ran, or NULL. */
+static const struct sched_reservation *reservation_in_way(struct sched *sched,
+                                                          const struct entry *entry)
+{
+    struct shape *shape = entry_shape(entry);
+
+    if (shape->windowed_in != sched->availability) {
+        shape->windowed_in = sched->availability;
+        shape->in_way = NULL;
+        for (size_t i = 0; i < sched->n_reservations; i++) {
+            const struct reservation *reservation = sched->reservations[i];
+            bool meets = false;
+
+            for (size_t node = 0; node < sched->n_nodes && !meets; node++)
+                meets = bitmap_has(reservation->nodes, node) && place_allows(sched, shape, node);
+            if (meets && reservation != shape->queue->reservation &&
+                (!shape->in_way || reservation->public.start < shape->in_way->start) &&
+                !fits_until(sched, shape, MAX(reservation->public.start, sched->now) + 1))
+                shape->in_way = &reservation->public;
+        }
+    }
+    if (shape->in_way && shape->in_way->start < end_after(sched->now, entry_limit(entry)))
+        return shape->in_way;
+    return NULL;
+}
+
+static enum standing standing_of(struct sched *sched, const struct entry *entry)
+{
+    struct queue *queue = entry_shape(entry)->queue;
+
+    if (entry_limit(entry) > lane_allowance(sched, entry->lane).longest)
+        return BARRED;
+    if (reservation_in_way(sched, entry))
+        return RESERVED;
+    if (queue->led_in != sched->changes) {
+        queue->first = ranking_first_in_line(sched, queue);
+        queue->led_in = sched->changes;
+    }
+    return !queue->first || queue->first == entry ? FIRST : BEHIND;
+}
+
+static const char *explain_reserved(struct sched *sched, const struct entry *entry,
+                                    struct strbuf *out)
+{
+    const struct sched_reservation *reservation = reservation_in_way(sched, entry);
+    const char *kind = reservation->maintenance ? "maintenance reservation" : "reservation";
+
+    if (out && reservation->start > sched->now)
+        strbuf_printf(out, "the job would not end before the %s '%s', which begins in %s", kind,
+                      reservation->name, units_duration(reservation->start - sched->now).text);
+    else if (out)
+        strbuf_printf(out, "the %s '%s' holds nodes that the job needs", kind, reservation->name);
+    return reservation->maintenance ? "ReqNodeNotAvail, Reserved for maintenance"
+                                    : "ReqNodeNotAvail, May be reserved for other job";
+}
+
+static void describe_behind(struct sched *sched, const struct entry *entry, struct strbuf *out)
+{
+    const struct queue *queue = entry_shape(entry)->queue;
+    struct payer *own = entry->lane->key.member->payer;
+    struct payer *other = queue->first->lane->key.member->payer;
+    const char *edge = "was submitted earlier";
+
+    ledger_rate(&sched->ledger, own);
+    ledger_rate(&sched->ledger, other);
+    if (other->high_priority && !own->high_priority)
+        edge = "has high-priority units left";
+    else if (other->strain < own->strain)
+        edge = "has a better fair share";
+    else if (queue->first->lane->key.nice < entry->lane->key.nice)
+        edge = "has a lower nice value";
+    strbuf_printf(out,
+                  "other jobs go first in partition '%s', and the first of them %s; this one "
+                  "starts sooner only if it fits without delaying that",
+                  queue->partition_name, edge);
+}
+
+static void describe_first(const struct entry *entry, struct strbuf *out)
+{
+    const struct shape *shape = entry_shape(entry);
+
+    strbuf_printf(out,
+                  "the job is first in line in partition '%s', and waits for resources: %jd core%s "
+                  "on %u node%s",
+                  shape->queue->partition_name, (intmax_t)shape->ideal.amount.cores,
+                  plural(shape->ideal.amount.cores), shape->ideal.nodes,
+                  plural(shape->ideal.nodes));
+    if (shape->ideal.amount.memory_mib)
+        strbuf_printf(out, ", %s of memory", units_size(shape->ideal.amount.memory_mib * MIB).text);
+    if (shape->ideal.amount.gpus)
+        strbuf_printf(out, ", %jd GPU%s", (intmax_t)shape->ideal.amount.gpus,
+                      plural(shape->ideal.amount.gpus));
+}
+
+static const char *explain_barred(struct sched *sched, const struct entry *entry,
+                                  struct strbuf *out)
+{
+    struct allowance allowance = lane_allowance_ever(sched, entry->lane);
+
+    if (entry_limit(entry) <= allowance.longest)
+        allowance = lane_allowance(sched, entry->lane);
+    if (out)
+        obstacle_describe(sched, allowance.obstacle, entry->lane, entry_limit(entry), out);
+    return obstacle_reason(allowance.obstacle);
+}
+
+const char *sched_reason(struct sched *sched, const struct sched_job *job, int64_t now,
+                         struct strbuf *sentence)
+{
+    const struct entry *entry = &job->entries[0];
+    enum standing best = BARRED;
+
+    sched_catch_up(sched, now);
+    if (job->promised) {
+        if (sentence)
+            strbuf_puts(sentence, "the job starts as soon as the jobs that it preempts have left");
+        return "Resources";
+    }
+    for (size_t i = 0; i < job->n_entries; i++) {
+        enum standing standing = standing_of(sched, &job->entries[i]);
+
+        if (standing > best) {
+            best = standing;
+            entry = &job->entries[i];
+        }
+    }
+    if (best == BARRED)
+        return explain_barred(sched, entry, sentence);
+    if (best == RESERVED)
+        return explain_reserved(sched, entry, sentence);
+    if (sentence && best == BEHIND)
+        describe_behind(sched, entry, sentence);
+    else if (sentence)
+        describe_first(entry, sentence);
+    return best == BEHIND ? "Priority" : "Resources";
+}

@@ -1,0 +1,278 @@
+#include "sched/request.h"
+
+#include "base/error.h"
+#include "base/hostlist.h"
+#include "base/units.h"
+#include "sched/bitmap.h"
+#include "sched/constraint.h"
+#include "sched/place.h"
+
+/* Tasks that share cores are bounded by nothing else. */
+#define MAX_OVERCOMMITTED_TASKS 512
+
+static int mark_nodes(const struct sched *sched, const char *hostlist, uint64_t *map, bool value,
+                      struct error *err)
+{
+    AUTO_STRLIST struct strlist names = { 0 };
+
+    if (hostlist && hostlist_expand(hostlist, &names, err) < 0)
+        return error_result(err);
+    for (size_t i = 0; i < names.count; i++) {
+        const struct node_config *node = cluster_find_node(sched->cluster, names.items[i]);
+
+        if (node)
+            bitmap_put(map, node->index, value);
+        else if (value) /* Excluding a node that has been retired is harmless. */
+            return error_set(err, EINVAL, "there is no node '%s'", names.items[i]);
+    }
+    return 0;
+}
+
+static int select_allowed(const struct sched *sched, struct shape *shape, struct error *err)
+{
+    const struct reservation *reservation = shape->queue->reservation;
+    const char *constraint = shape->request.constraint;
+
+    if (constraint && constraint_match(constraint, &(struct strlist){ 0 }) < 0)
+        return error_set(err, EINVAL,
+                         "cannot read the constraint '%s': join features with & and |, and group "
+                         "them with ( )",
+                         constraint);
+    if (!constraint && !reservation && !shape->request.excluded_nodes)
+        return 0;
+    shape->allowed = bitmap_new(sched->n_nodes);
+    for (size_t i = 0; i < sched->n_nodes; i++)
+        bitmap_put(shape->allowed, i,
+                   (!reservation || bitmap_has(reservation->nodes, i)) &&
+                       (!constraint ||
+                        constraint_match(constraint, &sched->cluster->nodes[i].features) > 0));
+    return mark_nodes(sched, shape->request.excluded_nodes, shape->allowed, false, err);
+}
+
+int request_select_nodes(const struct sched *sched, struct shape *shape, struct error *err)
+{
+    free(take_ptr(&shape->allowed));
+    free(take_ptr(&shape->required));
+    shape->n_required = 0;
+    if (select_allowed(sched, shape, err) < 0)
+        return error_result(err);
+    if (!shape->request.required_nodes)
+        return 0;
+    AUTO_FREE uint64_t *required = bitmap_new(sched->n_nodes);
+
+    if (mark_nodes(sched, shape->request.required_nodes, required, true, err) < 0)
+        return error_result(err);
+    for (size_t i = 0; i < sched->n_nodes; i++)
+        if (bitmap_has(required, i))
+            *ARRAY_PUSH(shape->required, shape->n_required) = i;
+    return 0;
+}
+
+static uint32_t divide_up(uint32_t total, uint32_t part)
+{
+    return total / part + (total % part != 0);
+}
+
+/* Fills in the counts that follow from others. */
+static struct sched_request completed(struct sched_request request)
+{
+    if (request.gpus && request.gpus_per_task && !request.tasks)
+        request.tasks = divide_up(request.gpus, request.gpus_per_task);
+    if (request.max_nodes && !request.min_nodes)
+        request.min_nodes = 1;
+    if (!request.min_nodes && request.gpus && request.gpus_per_node)
+        request.min_nodes = divide_up(request.gpus, request.gpus_per_node);
+    if (!request.min_nodes && request.tasks && request.tasks_per_node)
+        request.min_nodes = divide_up(request.tasks, request.tasks_per_node);
+    if (!request.max_nodes)
+        request.max_nodes = request.min_nodes;
+    if (request.gpus_per_node || request.gpus_per_task)
+        request.gpus = 0;
+    return request;
+}
+
+static int count_nodes(struct shape *shape, const struct sched_request *request, struct error *err)
+{
+    uint32_t required = shape->n_required, least = request->min_nodes, most = request->max_nodes;
+
+    if (most < least)
+        return error_set(err, EINVAL, "the node count %u-%u runs backwards", least, most);
+    if (shape->request.min_nodes && required > most)
+        return error_set(err, EINVAL, "the job names %u nodes, but may have only %u", required,
+                         most);
+    if (most == 0)
+        most = request->tasks ? request->tasks : MAX(request->gpus, 1);
+    most = MAX(most, required);
+    if (shape->tasks)
+        most = MIN(most, shape->tasks);
+    shape->min_nodes = MAX(MAX(MIN(least, most), required), 1);
+    if (request->gpus && request->gpus < shape->min_nodes)
+        return error_set(err, EINVAL, "the job has %u GPU%s for %u nodes, and each needs one",
+                         request->gpus, plural(request->gpus), shape->min_nodes);
+    shape->max_nodes = request->gpus ? MIN(most, request->gpus) : most;
+    shape->wanted_nodes = least ? shape->max_nodes : shape->min_nodes;
+    return 0;
+}
+
+int request_count(struct shape *shape, struct error *err)
+{
+    struct sched_request request = completed(shape->request);
+
+    shape->cpus_per_task = MAX(request.cpus_per_task, 1);
+    shape->spread_gpus = request.gpus;
+    shape->tasks = request.tasks ? MAX(request.tasks, shape->n_required) : 0;
+    if (count_nodes(shape, &request, err) < 0)
+        return error_result(err);
+    shape->least_tasks = shape->most_tasks = MAX(request.tasks_per_node, 1);
+    if (shape->tasks && !request.tasks_per_node)
+        shape->most_tasks = shape->tasks;
+    if (request.overcommit)
+        shape->most_tasks = MIN(shape->most_tasks, MAX_OVERCOMMITTED_TASKS);
+    int64_t tasks = shape->tasks ? shape->tasks : (int64_t)shape->least_tasks * shape->max_nodes;
+
+    if (tasks > (__int128)shape->most_tasks * shape->max_nodes)
+        return error_set(err, EINVAL, "%jd tasks do not fit on %u node%s with at most %u on each",
+                         (intmax_t)tasks, shape->max_nodes, plural(shape->max_nodes),
+                         shape->most_tasks);
+    if (shape->tasks) {
+        /* What the other nodes cannot take at best, this one must. */
+        int64_t cores = shape->queue->partition->largest.cores;
+        int64_t best = request.overcommit ? shape->most_tasks
+                                          : MIN(shape->most_tasks, cores / shape->cpus_per_task);
+
+        shape->least_tasks = best ? MAX(1, tasks - best * (shape->max_nodes - 1)) : 1;
+    }
+    return 0;
+}
+
+static int explain_required(const struct sched *sched, const struct shape *shape, struct error *err)
+{
+    for (size_t i = 0; i < shape->n_required; i++) {
+        const struct node *node = &sched->nodes[shape->required[i]];
+
+        if (!bitmap_has(shape->queue->partition->members, node->position))
+            return error_set(err, EINVAL, "%s is not a compute node of partition '%s'",
+                             node->config->name, shape->queue->partition_name);
+        if (!place_allows(sched, shape, shape->required[i]))
+            return error_set(err, EINVAL,
+                             "the job names %s, but its excluded nodes, constraint, GPU type or "
+                             "reservation rule that node out",
+                             node->config->name);
+    }
+    return 0;
+}
+
+static int explain_no_node(const struct shape *shape, struct error *err)
+{
+    const struct sched_request *request = &shape->request;
+    const char *partition = shape->queue->partition_name;
+
+    if (request->constraint)
+        return error_set(err, EINVAL,
+                         "no node for this job in partition '%s' has the features '%s'", partition,
+                         request->constraint);
+    if (request->gpu_type)
+        return error_set(err, EINVAL,
+                         "no node for this job in partition '%s' has GPUs of type '%s'", partition,
+                         request->gpu_type);
+    if (shape->queue->reservation)
+        return error_set(err, EINVAL, "reservation '%s' has no node for this job in partition '%s'",
+                         request->reservation, partition);
+    if (request->excluded_nodes)
+        return error_set(err, EINVAL, "the job excludes every node of partition '%s'", partition);
+    return error_set(err, EINVAL, "partition '%s' has no compute nodes", partition);
+}
+
+static int explain_size(const struct shape *shape, struct amount largest, int64_t tasks,
+                        struct error *err)
+{
+    struct amount need = place_need(shape, largest, tasks, shape->spread_gpus > 0);
+    const char *partition = shape->queue->partition_name;
+
+    if (need.gpus > largest.gpus)
+        return error_set(err, EINVAL,
+                         "the job needs %jd GPU%s on a node, but the most in partition '%s' is %jd",
+                         (intmax_t)need.gpus, plural(need.gpus), partition, (intmax_t)largest.gpus);
+    if (need.cores > largest.cores)
+        return error_set(err, EINVAL,
+                         "the job needs %jd cores on a node, but the most in partition '%s' is %jd",
+                         (intmax_t)need.cores, partition, (intmax_t)largest.cores);
+    if (need.memory_mib > largest.memory_mib)
+        return error_set(err, EINVAL,
+                         "the job needs %s of memory on a node, but the most in partition '%s' is "
+                         "%s (--mem=%jdM)",
+                         units_size(MIN(need.memory_mib, UNKNOWN_MEMORY) * MIB).text, partition,
+                         units_size(largest.memory_mib * MIB).text, (intmax_t)largest.memory_mib);
+    return 0;
+}
+
+int request_explain_misfit(const struct sched *sched, const struct shape *shape, struct error *err)
+{
+    struct search search = { .shape = shape, .room = ROOM_INSTALLED };
+    const char *partition = shape->queue->partition_name;
+    bool only_required = shape->n_required == shape->max_nodes;
+    size_t n_candidates = only_required ? shape->n_required : sched->n_nodes, suitable = 0;
+    struct amount largest = { 0 }, total = { 0 };
+
+    if (explain_required(sched, shape, err) < 0)
+        return error_result(err);
+    for (size_t i = 0; i < n_candidates; i++) {
+        uint32_t node = only_required ? shape->required[i] : i;
+
+        if (!place_allows(sched, shape, node))
+            continue;
+        largest = amount_max(largest, sched->nodes[node].size);
+        amount_add(&total, sched->nodes[node].size, 1);
+        suitable += place_offer(sched, &search, node).tasks > 0;
+    }
+    if (largest.cores == 0)
+        return explain_no_node(shape, err);
+    int64_t tasks = shape->tasks ? divide_up(shape->tasks, shape->max_nodes) : shape->least_tasks;
+
+    if (explain_size(shape, largest, tasks, err) < 0)
+        return error_result(err);
+    if (suitable < shape->min_nodes)
+        return error_set(err, EINVAL,
+                         "the job needs %u node%s, but partition '%s' has %zu that would suit it",
+                         shape->min_nodes, plural(shape->min_nodes), partition, suitable);
+    if (shape->spread_gpus > total.gpus)
+        return error_set(err, EINVAL, "the job needs %u GPUs, but partition '%s' has %jd for it",
+                         shape->spread_gpus, partition, (intmax_t)total.gpus);
+    if (!shape->request.overcommit && shape->tasks > total.cores / shape->cpus_per_task)
+        return error_set(err, EINVAL, "the job needs %ju cores, but partition '%s' has %jd for it",
+                         (uintmax_t)shape->tasks * shape->cpus_per_task, partition,
+                         (intmax_t)total.cores);
+    return error_set(
+        err, EINVAL,
+        "the job's tasks, with their cores, memory and GPUs, do not fit on %s%u node%s "
+        "of partition '%s'",
+        only_required ? "those " : "any ", (unsigned)MIN(shape->max_nodes, suitable),
+        plural(MIN(shape->max_nodes, suitable)), partition);
+}
+
+void request_partitions(const struct sched *sched, const struct sched_request *request,
+                        struct strlist *names)
+{
+    AUTO_STRLIST struct strlist listed = { 0 };
+    const struct sched_reservation *reservation =
+        request->reservation ? sched_reservation_find(sched, request->reservation) : NULL;
+
+    if (request->partitions)
+        strlist_split(&listed, request->partitions, ",");
+    for (size_t i = 0; i < listed.count; i++)
+        if (!strlist_contains(names, listed.items[i]))
+            strlist_add(names, listed.items[i]);
+    if (names->count == 0 && reservation && reservation->partition)
+        strlist_add(names, reservation->partition);
+    if (names->count == 0 && sched->cluster->default_partition)
+        strlist_add(names, sched->cluster->default_partition->name);
+}
+
+int64_t request_time_limit(const struct sched_request *request, const struct partition *partition)
+{
+    int64_t limit = request->time_limit;
+
+    if (limit <= 0 && partition)
+        limit = partition->config->default_time;
+    return limit > 0 ? MIN(limit, SCHED_UNLIMITED) : SCHED_UNLIMITED;
+}

@@ -1,0 +1,268 @@
+#include "sched/runs.h"
+
+#include "base/xalloc.h"
+#include "sched/inventory.h"
+#include "sched/lanes.h"
+
+static bool is_preemptible(const struct run *run)
+{
+    return run->partition && run->partition->config->preemptible;
+}
+
+/* Takes the run out of the indexes (-1) or puts it into them (+1), around a change to it. */
+static void index_run(struct sched *sched, struct run *run, int sign)
+{
+    if (!run->public.ended)
+        ledger_count_run(&sched->ledger, run->member, &run->public, sign);
+    if (sign < 0) {
+        treap_remove(&sched->runs, &run->item);
+        if (run->listed)
+            LIST_REMOVE(run, link);
+        return;
+    }
+    int64_t end = end_after(run->public.start, run->public.time_limit);
+
+    run->item.key = MAX(0, run_is_leaving(run) ? MIN(end, run->leaves_at) : end);
+    treap_insert(&sched->runs, &run->item);
+    run->listed = run->promised_to || run_is_leaving(run) || is_preemptible(run);
+    if (run->promised_to)
+        LIST_INSERT_HEAD(&sched->promises, run, link);
+    else if (run->listed)
+        LIST_INSERT_HEAD(&sched->yielding, run, link);
+}
+
+static void hold(struct sched *sched, struct run *run, int sign)
+{
+    run->holding->runs += sign;
+    for (size_t i = 0; i < run->public.n_shares; i++) {
+        inventory_use(sched, &run->public.shares[i], run->promised_to, sign);
+        amount_add(&run->holding->amount, share_amount(&run->public.shares[i]), sign);
+    }
+    index_run(sched, run, sign);
+    sched->changes++;
+}
+
+static struct run *new_run(struct sched *sched, const struct sched_run *like, struct member *member,
+                           struct holding *holding)
+{
+    struct run *run = xcalloc(1, sizeof(*run));
+
+    run->public = *like;
+    run->public.user = member->user;
+    run->public.account = member->payer->account;
+    run->public.partition = holding->partition;
+    run->public.shares = xcalloc(like->n_shares + 1, sizeof(*like->shares));
+    for (size_t i = 0; i < like->n_shares; i++)
+        run->public.shares[i] = like->shares[i];
+    run->item.serial = ++sched->serial;
+    run->member = member;
+    run->holding = holding;
+    run->partition = inventory_partition(sched, holding->partition);
+    return run;
+}
+
+static struct run *run_from_placement(struct sched *sched, const struct entry *entry, int64_t rate,
+                                      int64_t start)
+{
+    struct sched_run like = { .owner = entry->job->owner,
+                              .start = start,
+                              .time_limit = entry_limit(entry),
+                              .rate = rate,
+                              .n_shares = sched->n_placed,
+                              .shares = sched->placement };
+
+    return new_run(sched, &like, entry->lane->key.member, entry->lane->holding);
+}
+
+static void launch(struct sched *sched, struct run *run, const struct sched_job *job)
+{
+    hold(sched, run, 1);
+    *ARRAY_PUSH(sched->actions, sched->n_actions) =
+        (struct sched_action){ .kind = SCHED_START, .run = &run->public, .owner = job->owner };
+}
+
+void run_start(struct sched *sched, const struct entry *entry, int64_t rate)
+{
+    struct sched_job *job = entry->job;
+
+    launch(sched, run_from_placement(sched, entry, rate, sched->now), job);
+    lane_recount_job(job, job->count - 1, job->promised);
+}
+
+void run_promise(struct sched *sched, const struct entry *entry, int64_t rate, int64_t start)
+{
+    struct run *promise = run_from_placement(sched, entry, rate, start);
+    struct sched_job *job = entry->job;
+
+    promise->promised_to = job;
+    hold(sched, promise, 1);
+    lane_recount_job(job, job->count, job->promised + 1);
+}
+
+void run_break_promise(struct sched *sched, struct run *promise)
+{
+    struct sched_job *job = promise->promised_to;
+
+    lane_recount_job(job, job->count, job->promised - 1);
+    sched_release(sched, &promise->public);
+}
+
+struct run *run_promised_to(const struct sched *sched, const struct sched_job *job)
+{
+    struct run *promise = job->promised ? LIST_FIRST(&sched->promises) : NULL;
+
+    while (promise && promise->promised_to != job)
+        promise = LIST_NEXT(promise, link);
+    return promise;
+}
+
+static void settle(struct sched *sched, struct run *promise)
+{
+    struct sched_job *job = promise->promised_to;
+    bool ready = true, possible = true;
+
+    for (size_t i = 0; i < promise->public.n_shares; i++) {
+        const struct sched_share *share = &promise->public.shares[i];
+        const struct node *node = &sched->nodes[share->node];
+        struct amount running = amount_minus(node->used, node->promised);
+
+        possible &= node->usable && amount_within(share_amount(share), node->size);
+        ready &= amount_within(share_amount(share), amount_minus(node->size, running));
+    }
+    if (possible && ready) {
+        hold(sched, promise, -1);
+        promise->promised_to = NULL;
+        promise->public.start = sched->now;
+        launch(sched, promise, job);
+        lane_recount_job(job, job->count - 1, job->promised - 1);
+    } else if (!possible || sched->now >= promise->public.start + RUN_PATIENCE) {
+        run_break_promise(sched, promise);
+    }
+}
+
+void run_settle_promises(struct sched *sched)
+{
+    for (struct run *promise = LIST_FIRST(&sched->promises), *next; promise; promise = next) {
+        next = LIST_NEXT(promise, link);
+        settle(sched, promise);
+    }
+}
+
+void run_set_leaving(struct sched *sched, struct run *run, int64_t leaves_at)
+{
+    index_run(sched, run, -1);
+    run->leaves_at = leaves_at;
+    index_run(sched, run, 1);
+}
+
+void run_preempt(struct sched *sched, struct run *run, const struct sched_job *for_job)
+{
+    int64_t grace = run->partition->config->grace;
+
+    run->public.preempted = true;
+    run_set_leaving(sched, run, sched->now + grace);
+    *ARRAY_PUSH(sched->actions, sched->n_actions) = (struct sched_action){
+        .kind = SCHED_PREEMPT, .run = &run->public, .owner = for_job->owner, .grace = grace
+    };
+}
+
+bool run_yields_to(const struct sched *sched, const struct run *run,
+                   const struct partition *partition)
+{
+    if (run_is_leaving(run))
+        return sched->now < run->leaves_at + RUN_PATIENCE;
+    return !run->promised_to && is_preemptible(run) && run->partition->rank < partition->rank;
+}
+
+bool run_any_victim(const struct sched *sched, const struct partition *partition)
+{
+    const struct run *run;
+
+    LIST_FOREACH (run, &sched->yielding, link)
+        if (is_preemptible(run) && run->partition->rank < partition->rank)
+            return true;
+    return false;
+}
+
+void run_renumber_all(struct sched *sched, const struct cluster *cluster)
+{
+    for (struct run *run = NULL; (run = run_after(sched, run));) {
+        for (size_t i = 0; i < run->public.n_shares; i++) {
+            uint32_t *node = &run->public.shares[i].node;
+            const struct node_config *config =
+                *node == SCHED_NO_NODE
+                    ? NULL
+                    : cluster_find_node(cluster, sched->cluster->nodes[*node].name);
+
+            *node = config ? config->index : SCHED_NO_NODE;
+        }
+    }
+}
+
+void run_reseat_all(struct sched *sched)
+{
+    LIST_INIT(&sched->yielding);
+    for (struct run *run = NULL; (run = run_after(sched, run));) {
+        run->partition = inventory_partition(sched, run->public.partition);
+        run->listed = run_is_leaving(run) || is_preemptible(run);
+        if (run->listed)
+            LIST_INSERT_HEAD(&sched->yielding, run, link);
+        for (size_t i = 0; i < run->public.n_shares; i++)
+            inventory_use(sched, &run->public.shares[i], false, 1);
+    }
+}
+
+void run_recount_all(struct sched *sched)
+{
+    for (struct run *run = NULL; (run = run_after(sched, run));)
+        if (!run->public.ended)
+            ledger_count_run(&sched->ledger, run->member, &run->public, 1);
+}
+
+static int64_t valid_limit(int64_t time_limit)
+{
+    return time_limit > 0 ? MIN(time_limit, SCHED_UNLIMITED) : SCHED_UNLIMITED;
+}
+
+struct sched_run *sched_restore(struct sched *sched, const struct sched_run *stored, int64_t now)
+{
+    sched_catch_up(sched, now);
+    struct run *run =
+        new_run(sched, stored, ledger_member(&sched->ledger, stored->account, stored->user),
+                lane_holding(sched, stored->user, stored->partition));
+
+    run->public.time_limit = valid_limit(stored->time_limit);
+    run->leaves_at = now + (run->partition && !stored->ended ? run->partition->config->grace : 0);
+    hold(sched, run, 1);
+    note_event(sched, true);
+    return &run->public;
+}
+
+void sched_set_time_limit(struct sched *sched, struct sched_run *run, int64_t time_limit)
+{
+    index_run(sched, run_of(run), -1);
+    run->time_limit = valid_limit(time_limit);
+    index_run(sched, run_of(run), 1);
+    note_event(sched, true);
+}
+
+int64_t sched_end(struct sched *sched, struct sched_run *run, int64_t end)
+{
+    if (run->ended)
+        return 0;
+    sched_catch_up(sched, MAX(sched->now, end));
+    index_run(sched, run_of(run), -1);
+    run->ended = true;
+    run_of(run)->leaves_at = sched->now;
+    index_run(sched, run_of(run), 1);
+    note_event(sched, true);
+    return ledger_charge_run(&sched->ledger, run_of(run)->member, run, MAX(end, run->start));
+}
+
+void sched_release(struct sched *sched, struct sched_run *run)
+{
+    hold(sched, run_of(run), -1);
+    free(run->shares);
+    free(run_of(run));
+    note_event(sched, true);
+}

@@ -1,0 +1,276 @@
+/*
+ * The scheduler's own data. Nothing outside sched/ includes this.
+ *
+ * Waiting jobs are grouped so that a pass looks at groups and not at jobs. A queue holds the jobs
+ * of one partition and reservation; a shape, those of them that ask for the same resources; a lane,
+ * those of a shape that have the same user, account and nice value. Jobs in a lane differ only in
+ * order and time limit, and a treap finds the first one that is short enough.
+ */
+#pragma once
+#include "sched/ledger.h"
+#include "sched/reservation.h"
+#include "sched/treap.h"
+
+#include <sys/queue.h>
+
+/* Stands in for a size that a node has not reported yet. */
+#define UNKNOWN_COUNT (INT64_C(1) << 20)
+#define UNKNOWN_MEMORY (INT64_C(1) << 40)
+
+struct amount {
+    int64_t cores, gpus, memory_mib;
+};
+
+struct node {
+    const struct node_config *config;
+    struct amount size;
+    struct amount used;     /* by runs and promises; above `size` while victims leave */
+    struct amount promised; /* the part of `used` that is not running yet */
+    uint32_t position;      /* in sched->by_size */
+    uint32_t claims;        /* 1 + the index of its latest claim, or 0 */
+    bool available, usable, reported;
+    struct amount reported_size;
+    char *reported_gpu_type;
+};
+
+struct partition {
+    const struct partition_config *config;
+    uint64_t rank;     /* higher is served first, and may preempt lower */
+    uint64_t *members; /* its compute nodes, by position */
+    struct amount largest;
+};
+
+struct reservation {
+    struct sched_reservation public; /* owns the strings */
+    uint64_t *nodes;                 /* by index */
+};
+
+/* What keeps a job from starting, apart from other jobs. */
+enum obstacle {
+    OBSTACLE_NONE,
+    OBSTACLE_PARTITION,
+    OBSTACLE_REQUEST,
+    OBSTACLE_NO_RESERVATION,
+    OBSTACLE_NOT_ADMITTED,
+    OBSTACLE_NO_ACCOUNT,
+    OBSTACLE_ACCOUNT_BARRED,
+    OBSTACLE_TIME_LIMIT,
+    OBSTACLE_NODES_DOWN,
+    OBSTACLE_RESERVED_LATER,
+    OBSTACLE_USER_JOBS,
+    OBSTACLE_USER_CORES,
+    OBSTACLE_USER_GPUS,
+    OBSTACLE_QUOTA,
+};
+
+/* What a placement adds up to. */
+struct footprint {
+    uint32_t nodes, tasks;
+    struct amount amount;
+    int64_t rate;
+};
+
+struct queue {
+    char *partition_name, *reservation_name; /* the second is "" for none */
+    size_t references;
+    LIST_HEAD(, lane) lanes;
+    const struct partition *partition; /* NULL if there is no such */
+    const struct reservation *reservation;
+    uint64_t blocked;          /* the serial of the entry that the last pass planned for, or 0 */
+    const struct entry *first; /* in line, as of `led_in` changes */
+    uint64_t led_in;
+};
+
+struct shape {
+    struct queue *queue;
+    struct sched_request request; /* only resources; owns the strings */
+    size_t references;
+
+    /* Derived from the request and the configuration. */
+    uint64_t bound_in;
+    uint64_t *allowed; /* by node index; NULL if all are */
+    uint32_t *required;
+    size_t n_required;
+    uint32_t min_nodes, wanted_nodes, max_nodes;
+    uint32_t tasks;                   /* 0: most_tasks on each node */
+    uint32_t least_tasks, most_tasks; /* on one node */
+    uint32_t cpus_per_task;
+    uint32_t spread_gpus; /* for the whole job, on any of its nodes */
+    enum obstacle obstacle;
+    char *problem;          /* the obstacle in words */
+    struct footprint ideal; /* on an empty cluster */
+
+    uint64_t sized_in, probed_in, tried_in, windowed_in;
+    bool feasible;      /* the nodes that are up would be enough */
+    int64_t fails_from; /* this time limit found no room in the trial `tried_in` */
+    const struct sched_reservation *in_way; /* the first that it cannot avoid */
+};
+
+/* What a user holds in a partition. */
+struct holding {
+    char *partition;
+    int64_t runs;
+    struct amount amount;
+};
+
+struct lane_key {
+    struct shape *shape;
+    struct member *member;
+    int32_t nice;
+    uint32_t unlimited;
+};
+
+struct lane {
+    struct lane_key key;
+    struct holding *holding;
+    struct treap *entries; /* the weight is the time limit */
+    LIST_ENTRY(lane) link;
+    size_t references;
+    /* In that sweep the nodes that were free cost more than the ideal, and too much. */
+    uint64_t refused_in;
+    int64_t refused_from;
+    enum obstacle refusal;
+};
+
+/* A job's place in one of its partitions. */
+struct entry {
+    struct treap item;
+    struct lane *lane;
+    struct sched_job *job;
+};
+
+struct sched_job {
+    void *owner;
+    int64_t eligible_at;
+    uint32_t count, promised; /* it is in its lanes while count > promised */
+    LIST_ENTRY(sched_job) link;
+    size_t n_entries;
+    struct entry entries[];
+};
+
+/* A run, or a promise: resources that are held for a job while its victims leave. */
+struct run {
+    struct sched_run public;
+    struct treap item; /* the key is the expected end */
+    struct member *member;
+    struct holding *holding;
+    const struct partition *partition; /* NULL if it is gone */
+    struct sched_job *promised_to;
+    int64_t leaves_at; /* once it is preempted or has ended */
+    bool listed;       /* in sched->yielding or sched->promises */
+    LIST_ENTRY(run) link;
+};
+
+/* A waiting job's planned use of a node. Others may use only `spare` during that time. */
+struct claim {
+    uint32_t node, next;
+    int64_t start, end;
+    struct amount spare;
+};
+
+/* What a node could give to a job. */
+struct offer {
+    uint32_t node, tasks, gpus;
+};
+
+struct sched {
+    const struct cluster *cluster;
+    int64_t now, due, alarm;
+    bool any_account;
+    struct ledger ledger;
+    uint64_t serial;
+
+    struct node *nodes;
+    size_t n_nodes;
+    uint32_t *by_size; /* node indexes, smallest first */
+    uint64_t *open;    /* by position: usable, with a free core */
+    struct partition *partitions;
+    int64_t longest_grace;
+    struct reservation **reservations;
+    size_t n_reservations;
+
+    struct map queues, shapes, lanes, holdings;
+    LIST_HEAD(, sched_job) jobs;
+    struct treap *runs;
+    LIST_HEAD(, run) yielding; /* preemptible, or on their way out */
+    LIST_HEAD(, run) promises;
+
+    /* Counters that say when something derived is out of date. */
+    uint64_t settings;     /* the configuration and the reservations */
+    uint64_t sizes;        /* those, and the sizes of nodes */
+    uint64_t availability; /* those, and which nodes are up */
+    uint64_t changes;      /* anything */
+    uint64_t sorted_in;
+
+    /* A sweep is the passes that it takes to try all jobs once; failures are remembered in it. */
+    uint64_t sweep;
+    uint64_t trial; /* a part of a sweep in which the same jobs were first in line */
+    bool loosened;  /* since it began, something happened that may let a failed job start */
+    bool resuming;
+    uint64_t work;
+    struct sched_action *actions;
+    size_t n_actions;
+    struct claim *claims;
+    size_t n_claims;
+    struct forecasts *forecasts;
+
+    /* Scratch space, with an element for each node. */
+    struct amount *outlook;
+    struct offer *offers, *chosen;
+    struct sched_share *placement;
+    size_t n_placed;
+};
+
+static inline void amount_add(struct amount *sum, struct amount amount, int sign)
+{
+    sum->cores += sign * amount.cores;
+    sum->gpus += sign * amount.gpus;
+    sum->memory_mib += sign * amount.memory_mib;
+}
+
+static inline struct amount amount_minus(struct amount a, struct amount b)
+{
+    amount_add(&a, b, -1);
+    return a;
+}
+
+static inline bool amount_within(struct amount amount, struct amount room)
+{
+    return amount.cores <= room.cores && amount.gpus <= MAX(room.gpus, 0) &&
+           amount.memory_mib <= MAX(room.memory_mib, 0);
+}
+
+static inline struct amount amount_max(struct amount a, struct amount b)
+{
+    return (struct amount){ MAX(a.cores, b.cores), MAX(a.gpus, b.gpus),
+                            MAX(a.memory_mib, b.memory_mib) };
+}
+
+static inline struct amount share_amount(const struct sched_share *share)
+{
+    return (struct amount){ share->cores, share->gpus, (int64_t)share->memory_mib };
+}
+
+static inline int64_t end_after(int64_t start, int64_t time_limit)
+{
+    return time_limit >= SCHED_UNLIMITED ? SCHED_NEVER : start + time_limit;
+}
+
+/* Something happened that calls for a pass. It `loosens` if a job that failed may now start. */
+static inline void note_event(struct sched *sched, bool loosens)
+{
+    sched->changes++;
+    sched->loosened |= loosens;
+    sched->due = 0;
+}
+
+/* Sets the time, and brings up to date what events have left for later. */
+void sched_catch_up(struct sched *sched, int64_t now);
+
+/* The configuration or the reservations have changed. */
+void sched_settings_changed(struct sched *sched);
+
+void reservation_renumber_all(struct sched *sched);
+void reservation_drop_past(struct sched *sched);
+void reservation_free_all(struct sched *sched);
+void forecasts_drop(struct sched *sched);
