@@ -1,0 +1,16 @@
+PACKAGES += libjansson-dev
+
+JOB_COMMANDS := salloc sbatch scancel scontrol sinfo squeue srun
+JOB_FOLDERS := $(addprefix cli/job/,common control list report submit)
+
+# Static, so that it runs in any image.
+PROGRAMS += drover-job
+drover-job_MAIN := cli/job/main.c
+drover-job_USES := $(JOB_FOLDERS) launch/console launch proto base
+drover-job_LIBS := -static -ljansson -lprotobuf-c
+
+drover_USES += $(JOB_FOLDERS) launch
+
+EXTRAS += $(JOB_COMMANDS:%=$(BUILD)/bin/%)
+$(JOB_COMMANDS:%=$(BUILD)/bin/%): | $(BUILD)/bin/drover-job
+	@ln -sf drover-job $@

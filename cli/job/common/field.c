@@ -1,0 +1,91 @@
+#include "cli/job/common/field.h"
+
+void field_text(const void *place, struct cell *cell)
+{
+    const char *text = *(const char *const *)place;
+
+    cell_printf(cell, "%s", text ? text : "");
+}
+
+void field_uint32(const void *place, struct cell *cell)
+{
+    cell_integer(cell, *(const uint32_t *)place);
+}
+
+void field_int32(const void *place, struct cell *cell)
+{
+    cell_integer(cell, *(const int32_t *)place);
+}
+
+void field_int64(const void *place, struct cell *cell)
+{
+    cell_integer(cell, *(const int64_t *)place);
+}
+
+void field_fraction(const void *place, struct cell *cell)
+{
+    cell_number(cell, *(const double *)place, "%f", *(const double *)place);
+}
+
+void field_nonzero(const void *place, struct cell *cell)
+{
+    if (*(const uint32_t *)place)
+        field_uint32(place, cell);
+}
+
+void field_flag(const void *place, struct cell *cell)
+{
+    cell_boolean(cell, *(const int *)place, "1", "0");
+}
+
+void field_moment(const void *place, struct cell *cell)
+{
+    cell_moment(cell, *(const int64_t *)place);
+}
+
+void field_mib(const void *place, struct cell *cell)
+{
+    cell_size(cell, *(const uint64_t *)place, 'M');
+}
+
+static bool is_named(const struct field *field, const char *name, bool abbreviated)
+{
+    size_t length = strlen(name);
+
+    for (const char *at = field->name; length && *at; at += strcspn(at, "|"), at += *at == '|') {
+        if (strncasecmp(at, name, length) == 0 && (abbreviated || strcspn(at, "|") == length))
+            return true;
+    }
+    return false;
+}
+
+const struct field *field_named(const struct field *fields, const char *name, bool abbreviated)
+{
+    for (int pass = 0; pass <= abbreviated; pass++) {
+        for (const struct field *field = fields; field->name; field++) {
+            if (is_named(field, name, pass))
+                return field;
+        }
+    }
+    return NULL;
+}
+
+const struct field *field_lettered(const struct field *fields, char letter)
+{
+    for (const struct field *field = fields; letter && field->name; field++) {
+        if (field->letter == letter)
+            return field;
+    }
+    return NULL;
+}
+
+void field_get(const struct field *field, const void *row, struct cell *cell)
+{
+    strbuf_truncate(&cell->text, 0);
+    cell->kind = CELL_ABSENT;
+    cell->number = 0;
+    if (field->render)
+        field->render((const char *)row + field->offset, cell);
+    if (cell->kind == CELL_ABSENT && field->absent)
+        strbuf_puts(&cell->text, field->absent);
+}

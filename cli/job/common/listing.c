@@ -1,0 +1,305 @@
+#include "cli/job/common/listing.h"
+
+#include "base/error.h"
+#include "base/json.h"
+#include "base/strlist.h"
+#include "base/text.h"
+#include "base/xalloc.h"
+
+#define MIN_FITTED_WIDTH 9
+#define LARGEST_EXACT_INTEGER 0x1p53
+
+struct sort_key {
+    const struct field *field;
+    int sign;
+};
+
+struct sorting {
+    struct sort_key *keys;
+    size_t n_keys;
+    struct cell *cells; /* n_keys for each row */
+};
+
+static void cell_free(struct cell *cell)
+{
+    strbuf_free(&cell->text);
+}
+
+static bool continues_character(char byte)
+{
+    return (byte & 0xc0) == 0x80;
+}
+
+static int count_characters(const char *text)
+{
+    int count = 0;
+
+    for (; *text; text++)
+        count += !continues_character(*text);
+    return count;
+}
+
+/* Never half of a character. */
+static int bytes_of_characters(const char *text, int count)
+{
+    int bytes = 0;
+
+    while (text[bytes] && (continues_character(text[bytes]) || count-- > 0))
+        bytes++;
+    return bytes;
+}
+
+static void put(const struct listing *listing, size_t index, const char *text, bool mark_cut)
+{
+    const struct listing_column *column = &listing->columns[index];
+    int spare = column->width ? column->width - count_characters(text) : 0;
+
+    if (listing->style == LISTING_DELIMITED || listing->style == LISTING_TERMINATED) {
+        bool last = listing->style == LISTING_DELIMITED && index + 1 == listing->n_columns;
+
+        fprintf(listing->out, "%s%s", text, last ? "" : listing->delimiter);
+        return;
+    }
+    if (spare < 0)
+        fprintf(listing->out, "%.*s%s", bytes_of_characters(text, column->width - mark_cut), text,
+                mark_cut ? "+" : "");
+    else if (column->flush_right)
+        fprintf(listing->out, "%*s%s", spare, "", text);
+    else
+        fprintf(listing->out, "%s%*s", text, spare, "");
+    fputs(column->suffix, listing->out);
+}
+
+static const char *printable_value(const struct field *field, const void *row, struct cell *cell)
+{
+    if (!field)
+        return "";
+    field_get(field, row, cell);
+    return cell->text.data ? text_printable(cell->text.data) : "";
+}
+
+void listing_begin(struct listing *listing)
+{
+    if (listing->style == LISTING_JSON || !listing->headings)
+        return;
+    for (size_t i = 0; i < listing->n_columns; i++) {
+        const struct field *field = listing->columns[i].field;
+        const char *names = !field ? "" : field->heading ? field->heading : field->name;
+        AUTO_FREE char *heading = xstrndup(names, strcspn(names, "|"));
+
+        put(listing, i, heading, false);
+    }
+    fputc('\n', listing->out);
+    if (listing->style != LISTING_RULED)
+        return;
+    for (size_t i = 0; i < listing->n_columns; i++) {
+        for (int dash = 0; dash < listing->columns[i].width; dash++)
+            fputc('-', listing->out);
+        fputc(' ', listing->out);
+    }
+    fputc('\n', listing->out);
+}
+
+static json_t *list_to_json(const char *text)
+{
+    AUTO_STRLIST struct strlist items = { 0 };
+    json_t *array = json_array();
+
+    strlist_split(&items, text, ",");
+    for (size_t i = 0; i < items.count; i++)
+        json_array_append_new(array, json_text(items.items[i]));
+    return array;
+}
+
+static json_t *cell_to_json(const struct cell *cell)
+{
+    double number = cell->number;
+
+    switch (cell->kind) {
+    case CELL_TEXT:
+        return json_text(strbuf_text(&cell->text));
+    case CELL_LIST:
+        return list_to_json(strbuf_text(&cell->text));
+    case CELL_BOOLEAN:
+        return json_boolean(number != 0);
+    case CELL_NUMBER:
+        if (number > -LARGEST_EXACT_INTEGER && number < LARGEST_EXACT_INTEGER &&
+            number == (double)(json_int_t)number)
+            return json_integer((json_int_t)number);
+        return json_real(number);
+    default:
+        return json_null();
+    }
+}
+
+static void print_object(const struct listing *listing, const void *row, struct cell *cell)
+{
+    json_t *object = json_object();
+
+    for (const struct field *field = listing->fields; field->name; field++) {
+        if (field->json) {
+            field_get(field, row, cell);
+            json_object_set_new(object, field->json, cell_to_json(cell));
+        }
+    }
+    fputs(listing->rows_printed ? ",\n  " : "[\n  ", listing->out);
+    json_dumpf(object, listing->out, JSON_ENSURE_ASCII | JSON_REAL_PRECISION(12));
+    json_decref(object);
+}
+
+void listing_row(struct listing *listing, const void *row)
+{
+    AUTO(cell_free) struct cell cell = { .unit = listing->unit };
+
+    if (listing->style == LISTING_JSON) {
+        print_object(listing, row, &cell);
+    } else {
+        for (size_t i = 0; i < listing->n_columns; i++)
+            put(listing, i, printable_value(listing->columns[i].field, row, &cell),
+                listing->style == LISTING_RULED);
+        fputc('\n', listing->out);
+    }
+    listing->rows_printed++;
+}
+
+void listing_end(struct listing *listing)
+{
+    if (listing->style == LISTING_JSON)
+        fputs(listing->rows_printed ? "\n]\n" : "[]\n", listing->out);
+}
+
+static int read_order(const struct field *fields, const char *order, struct sorting *sorting,
+                      struct error *err)
+{
+    AUTO_STRLIST struct strlist items = { 0 };
+
+    strlist_split(&items, order, ",");
+    for (size_t i = 0; i < items.count; i++) {
+        const char *name = items.items[i] + strspn(items.items[i], "+-%");
+        const struct field *field =
+            strlen(name) == 1 ? field_lettered(fields, *name) : field_named(fields, name, false);
+
+        if (!field)
+            return error_usage(err, "cannot sort by '%s': it is not a field", name);
+        *ARRAY_PUSH(sorting->keys, sorting->n_keys) =
+            (struct sort_key){ field, items.items[i][0] == '-' ? -1 : 1 };
+    }
+    return 0;
+}
+
+static int compare_rows(const void *a, const void *b, void *arg)
+{
+    const struct sorting *sorting = arg;
+    size_t left = *(const size_t *)a, right = *(const size_t *)b, n_keys = sorting->n_keys;
+
+    for (size_t i = 0; i < n_keys; i++) {
+        int order =
+            cell_compare(&sorting->cells[left * n_keys + i], &sorting->cells[right * n_keys + i]);
+
+        if (order)
+            return order * sorting->keys[i].sign;
+    }
+    return (left > right) - (left < right);
+}
+
+/* The rows' indexes in order. The caller frees them. */
+static size_t *sort_rows(struct sorting *sorting, const char *rows, size_t count, size_t row_size)
+{
+    size_t *indexes = xcalloc(count + 1, sizeof(*indexes)), n_cells = count * sorting->n_keys;
+    AUTO_FREE struct cell *cells = xcalloc(n_cells + 1, sizeof(*cells));
+
+    for (size_t row = 0; row < count; row++) {
+        indexes[row] = row;
+        for (size_t i = 0; i < sorting->n_keys; i++)
+            field_get(sorting->keys[i].field, rows + row * row_size,
+                      &cells[row * sorting->n_keys + i]);
+    }
+    sorting->cells = cells;
+    qsort_r(indexes, count, sizeof(*indexes), compare_rows, sorting);
+    for (size_t i = 0; i < n_cells; i++)
+        cell_free(&cells[i]);
+    return indexes;
+}
+
+static void fit_column(struct listing_column *column, const char *rows, size_t count,
+                       size_t row_size)
+{
+    AUTO(cell_free) struct cell cell = { 0 };
+
+    column->width = MIN_FITTED_WIDTH;
+    for (size_t i = 0; i < count; i++) {
+        int width = count_characters(printable_value(column->field, rows + i * row_size, &cell));
+
+        column->width = MAX(column->width, width);
+    }
+}
+
+int listing_print(struct listing *listing, const void *rows, size_t count, size_t row_size,
+                  const char *order, struct error *err)
+{
+    struct sorting sorting = { 0 };
+    int result = read_order(listing->fields, order, &sorting, err);
+    AUTO_FREE struct sort_key *keys = sorting.keys;
+
+    if (result < 0)
+        return result;
+
+    AUTO_FREE size_t *indexes = sort_rows(&sorting, rows, count, row_size);
+
+    for (size_t i = 0; i < listing->n_columns; i++) {
+        if (listing->columns[i].fitted)
+            fit_column(&listing->columns[i], rows, count, row_size);
+    }
+    listing_begin(listing);
+    for (size_t i = 0; i < count; i++)
+        listing_row(listing, (const char *)rows + indexes[i] * row_size);
+    listing_end(listing);
+    return 0;
+}
+
+/* Appends the value of "Name" or "Name|none". Returns whether the row has one. */
+static bool expand_field(const struct listing *listing, char *name, const void *row,
+                         struct strbuf *out)
+{
+    AUTO(cell_free) struct cell cell = { .unit = listing->unit };
+    char *otherwise = strchr(name, '|');
+
+    if (otherwise)
+        *otherwise++ = '\0';
+
+    const char *text = printable_value(field_named(listing->fields, name, false), row, &cell);
+
+    strbuf_puts(out, cell.kind == CELL_ABSENT && otherwise ? otherwise : text);
+    return cell.kind != CELL_ABSENT;
+}
+
+void listing_record(struct listing *listing, const char *const *parts, const void *row)
+{
+    if (listing->style == LISTING_JSON) {
+        listing_row(listing, row);
+        return;
+    }
+    for (; *parts; parts++) {
+        AUTO_STRBUF struct strbuf text = { 0 };
+        bool detail = **parts == '+', optional = (*parts)[detail] == '?', complete = true;
+
+        if (detail && !listing->details)
+            continue;
+        for (const char *at = *parts + detail + optional; *at; at++) {
+            if (*at == '{') {
+                AUTO_FREE char *name = xstrndup(at + 1, strcspn(at + 1, "}"));
+
+                at += strlen(name) + 1;
+                complete &= expand_field(listing, name, row, &text);
+            } else if (*at == '\n') {
+                strbuf_puts(&text, listing->one_line ? " " : "\n   ");
+            } else {
+                strbuf_putc(&text, *at);
+            }
+        }
+        if (complete || !optional)
+            fputs(strbuf_text(&text), listing->out);
+    }
+    fputs(listing->one_line ? "\n" : "\n\n", listing->out);
+    listing->rows_printed++;
+}

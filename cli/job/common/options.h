@@ -1,0 +1,108 @@
+/* Slurm's command lines as tables, which parsing, the input variables and --help all read. */
+#pragma once
+#include "base/strlist.h"
+
+struct error;
+
+enum option_support {
+    OPTION_SUPPORTED,
+    OPTION_ACCEPTED, /* has no effect, and gets a warning */
+    OPTION_REFUSED,  /* ignoring it would change the meaning */
+};
+
+/* From the weakest to the strongest. */
+enum option_source { OPTION_FROM_SCRIPT, OPTION_FROM_ENVIRONMENT, OPTION_FROM_COMMAND_LINE };
+
+struct slurm_option {
+    const char *name;  /* other spellings follow, each after a '|' */
+    char letter;       /* or 0 */
+    const char *value; /* NULL if it takes none, and all in brackets if it may be left out */
+    const char *help;  /* for one that is not supported, why */
+    /*
+     * Input variables, the strongest last. In a table that commands share, '*' stands for the
+     * command's prefix, '+' marks a name that all read, and other names must have the prefix.
+     */
+    const char *env;
+    enum option_support support;
+    unsigned only; /* the bits of the commands that have it; 0 for all */
+    /* Parses a value into the place at `offset` in a structure of the command's. */
+    int (*parse)(const char *value, void *place, struct error *err);
+    size_t offset;
+};
+
+#define OPTION(...)                                                                                \
+    {                                                                                              \
+        .name = __VA_ARGS__                                                                        \
+    }
+#define ACCEPTED(...) OPTION(__VA_ARGS__, .support = OPTION_ACCEPTED)
+#define REFUSED(...) OPTION(__VA_ARGS__, .support = OPTION_REFUSED)
+
+/* Rows that many commands have. */
+#define OPTION_CLUSTERS                                                                            \
+    OPTION("clusters|cluster", 'M', "NAME", "fail unless this is the cluster", "SLURM_CLUSTERS")
+#define OPTION_JSON OPTION("json|yaml", 0, NULL, "print an array of objects")
+#define OPTION_MOOT(name, letter) OPTION(name, letter, NULL, "changes nothing on this cluster")
+
+struct given_option {
+    const struct slurm_option *option;
+    enum option_source source;
+    char *value;  /* "" if there is none */
+    char *origin; /* for messages: "--time", "SBATCH_TIMELIMIT" or "job.sh:3: --time" */
+};
+
+struct options {
+    const struct slurm_command *command;
+    struct given_option *given;
+    size_t count;
+    struct strlist operands;
+};
+
+struct slurm_command {
+    const char *name;
+    const char *usage; /* the operands; NULL if it takes none */
+    const char *summary;
+    const char *example;
+    const struct slurm_option *options; /* ends with a zeroed row */
+    unsigned bit;
+    const char *env_prefix;
+    bool runs_a_program; /* so its options end at the first operand */
+    /* Returns the exit status, or a negative errno to have *err reported. */
+    int (*run)(struct options *options, struct error *err);
+};
+
+#define AUTO_OPTIONS AUTO(options_free)
+void options_free(struct options *options);
+
+/* Adds the options and operands in `words`. `place` is a script's file and line, or NULL. */
+int options_parse(struct options *options, char *const *words, const char *place,
+                  struct error *err);
+int options_read_environment(struct options *options, struct error *err);
+
+/* The command's rows in turn, then --help and its like; NULL after the last. Start with NULL. */
+const struct slurm_option *options_next_row(const struct slurm_command *command,
+                                            const struct slurm_option *row);
+bool options_row_is(const struct slurm_option *row, const char *name);
+bool options_row_needs_value(const struct slurm_option *row);
+
+/* The one that counts: the last from the strongest source. NULL if the option was not given. */
+const struct given_option *options_find(const struct options *options, const char *name);
+const char *options_value(const struct options *options, const char *name);
+/* Appends the comma-separated items of every value from the strongest source. */
+void options_list(const struct options *options, const char *name, struct strlist *items);
+/* Makes *err a usage error that says where the option was given. */
+int options_blame(const struct given_option *given, struct error *err);
+
+PRINTF_LIKE(1, 2) void options_warn(const char *format, ...);
+
+static inline bool options_flag(const struct options *options, const char *name)
+{
+    return options_find(options, name) != NULL;
+}
+
+/* Whether it was given, and not merely inherited through the environment. */
+static inline bool options_typed(const struct options *options, const char *name)
+{
+    const struct given_option *given = options_find(options, name);
+
+    return given && given->source != OPTION_FROM_ENVIRONMENT;
+}

@@ -1,0 +1,132 @@
+#include "cli/job/common/program.h"
+
+#include "base/error.h"
+#include "base/strbuf.h"
+#include "base/units.h"
+
+#include <stdio.h>
+#include <time.h>
+
+static bool letter_is_taken(const struct slurm_command *command, const struct slurm_option *row)
+{
+    const struct slurm_option *first = options_next_row(command, NULL);
+
+    while (first->letter != row->letter)
+        first = options_next_row(command, first);
+    return first != row;
+}
+
+static void print_row(const struct slurm_command *command, const struct slurm_option *row)
+{
+    AUTO_STRBUF struct strbuf form = { 0 };
+
+    if (row->letter && !letter_is_taken(command, row))
+        strbuf_printf(&form, "-%c, ", row->letter);
+    else
+        strbuf_puts(&form, "    ");
+    strbuf_printf(&form, "--%.*s", (int)strcspn(row->name, "|"), row->name);
+    if (row->value && !options_row_needs_value(row))
+        strbuf_printf(&form, "[=%s", row->value + 1);
+    else if (row->value)
+        strbuf_printf(&form, "=%s", row->value);
+    printf("  %-33s %s\n", form.data, row->help);
+}
+
+void slurm_command_help(const struct slurm_command *command)
+{
+    static const char *const titles[] = {
+        [OPTION_SUPPORTED] = "Options",
+        [OPTION_ACCEPTED] = "Accepted with a warning",
+        [OPTION_REFUSED] = "Refused",
+    };
+
+    printf("Usage: %s [OPTIONS]%s%s\n\n%s\n", command->name, command->usage ? " " : "",
+           command->usage ? command->usage : "", command->summary);
+    for (size_t support = 0; support < ARRAY_SIZE(titles); support++) {
+        size_t shown = 0;
+
+        for (const struct slurm_option *row = NULL; (row = options_next_row(command, row));) {
+            if (row->support != support)
+                continue;
+            if (shown++ == 0)
+                printf("\n%s:\n", titles[support]);
+            print_row(command, row);
+        }
+    }
+    printf("\nExample:\n  %s\n", command->example);
+}
+
+static int run(struct options *options, char *const *words, struct error *err)
+{
+    const struct slurm_command *command = options->command;
+
+    if (options_parse(options, words, NULL, err) < 0)
+        return error_result(err);
+    if (options_flag(options, "help") || options_flag(options, "usage")) {
+        slurm_command_help(command);
+        return 0;
+    }
+    if (options_flag(options, "version")) {
+        puts(SLURM_VERSION_LINE);
+        return 0;
+    }
+    if (options->operands.count > 0 && !command->usage)
+        return error_usage(err, "unexpected argument '%s'", options->operands.items[0]);
+    if (options_read_environment(options, err) < 0)
+        return error_result(err);
+    return command->run(options, err);
+}
+
+/* Scripts set these to tell a failure of the command from one of the program that it runs. */
+static int chosen_status(const struct error *err, int usual)
+{
+    const char *text = getenv(err->code == EBUSY ? "SLURM_EXIT_IMMEDIATE" : "SLURM_EXIT_ERROR");
+    struct error ignored;
+    uint64_t status = usual;
+
+    if (text)
+        units_parse_uint(text, 1, 255, &status, &ignored);
+    return (int)status;
+}
+
+int slurm_command_main(const struct slurm_command *command, char *const *words)
+{
+    AUTO_OPTIONS struct options options = { .command = command };
+    struct error err = { 0 };
+    int status = run(&options, words, &err);
+
+    if (status >= 0 && (fflush(stdout) != 0 || ferror(stdout)))
+        status = error_set(&err, errno, "cannot write the output: %m");
+    if (status >= 0)
+        return status;
+    if (err.usage && !err.hint[0])
+        error_hint(&err, "run '%s --help'", command->name);
+    status = error_report(command->name, &err);
+    return command->runs_a_program ? chosen_status(&err, status) : status;
+}
+
+int slurm_command_repeat(const struct options *options,
+                         int (*show)(const struct options *options, struct error *err),
+                         struct error *err)
+{
+    const struct given_option *iterate = options_find(options, "iterate");
+    bool dated = (iterate || options_flag(options, "long")) && !options_flag(options, "noheader") &&
+                 !options_flag(options, "json");
+    uint64_t interval_s = 0;
+
+    if (iterate && units_parse_uint(iterate->value, 1, INT32_MAX, &interval_s, err) < 0)
+        return options_blame(iterate, err);
+    for (;;) {
+        char date[64];
+
+        strftime(date, sizeof(date), "%a %b %d %T %Y", localtime(&(time_t){ time(NULL) }));
+        if (dated)
+            puts(date);
+
+        int result = show(options, err);
+
+        if (result < 0 || !iterate || putchar('\n') == EOF || fflush(stdout) != 0)
+            return result;
+        sleep(interval_s);
+    }
+}

@@ -1,0 +1,62 @@
+/* Asks the head about jobs and the cluster, and tells it what to do with jobs. */
+#pragma once
+#include "cli/job/common/options.h"
+#include "proto/client.h"
+#include "proto/query.pb-c.h"
+
+/* Waits out a restart of the daemon. The reply is for message_free. */
+int query_call(const ProtobufCMessage *request, const ProtobufCMessageDescriptor *reply_type,
+               void *reply, struct error *err);
+
+int query_cluster(bool with_nodes, Pb__ClusterView **view, struct error *err);
+int query_usage(Pb__UsageReport **report, struct error *err);
+
+/* Fails if --clusters was given and names neither `cluster` nor all. */
+int query_check_cluster(const struct options *options, const char *cluster, struct error *err);
+/* The same, asking for the cluster's name. With `announce` it prints it, as squeue does. */
+int query_require_cluster(const struct options *options, bool announce, struct error *err);
+
+/* Which jobs a command is about. Zeroed, it selects all. */
+struct selection {
+    struct strlist ids, users, names, partitions, accounts, reservations;
+    struct strlist qos, wckeys; /* the head does not filter by these */
+    char *nodelist;
+    Pb__JobState *states;
+    size_t n_states;
+    bool states_given; /* also if none of them occurs here, as SUSPENDED */
+};
+
+#define AUTO_SELECTION AUTO(selection_free)
+void selection_free(struct selection *selection);
+
+/*
+ * Reads --jobs, --user, --me, --name, --partition, --account, --reservation, --qos, --wckey,
+ * --nodelist and --states, where the command has them.
+ */
+int selection_read(struct selection *selection, const struct options *options, struct error *err);
+void selection_add_state(struct selection *selection, Pb__JobState state);
+void selection_add_caller(struct selection *selection);
+Pb__JobFilter selection_filter(const struct selection *selection); /* borrows */
+
+/*
+ * Calls `take` with each page of the selected jobs; the page is then the callee's to free.
+ * `request` gives everything but the filter and the cursor.
+ */
+int query_pages(const struct selection *selection, Pb__JobList request,
+                void (*take)(Pb__JobPage *page, void *arg), void *arg, struct error *err);
+
+/*
+ * Sends `control` for the selected jobs, and prints each failure but those whose errno is in
+ * `ignored`, which ends with 0. Returns the exit status.
+ */
+int query_control(const struct selection *selection, Pb__JobControl control, const int *ignored,
+                  struct error *err);
+
+const char *job_state_word(Pb__JobState state);  /* "PENDING" */
+const char *job_state_brief(Pb__JobState state); /* "PD" */
+
+static inline bool job_state_is_final(Pb__JobState state)
+{
+    return state != PB__JOB_STATE__PENDING && state != PB__JOB_STATE__RUNNING &&
+           state != PB__JOB_STATE__COMPLETING;
+}

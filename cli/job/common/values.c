@@ -1,0 +1,228 @@
+#include "cli/job/common/values.h"
+
+#include "base/error.h"
+#include "base/fs.h"
+#include "base/hostlist.h"
+#include "base/strbuf.h"
+#include "base/units.h"
+#include "base/xalloc.h"
+
+#include <ctype.h>
+#include <signal.h>
+
+#define DIGITS "0123456789"
+#define MAX_TIME_DIGITS 9
+#define MAX_LIMIT_S (INT64_C(100) * 365 * 86400)
+#define MAX_HOST_FILE (16 * MIB)
+
+static int bad_time_limit(const char *text, struct error *err)
+{
+    error_set(err, EINVAL, "'%s' is not a time limit", text);
+    return error_hint(err, "write MINUTES, HOURS:MINUTES:SECONDS or DAYS-HOURS, as in 1:30:00");
+}
+
+int value_time_limit(const char *text, int64_t *seconds, struct error *err)
+{
+    static const int64_t units_s[] = { 86400, 3600, 60, 1 };
+    int64_t parts[ARRAY_SIZE(units_s)] = { 0 }, total = 0;
+    const char *at = text;
+    size_t count = 0;
+    bool days = false;
+
+    if (streq(text, "-1") || !strcasecmp(text, "infinite") || !strcasecmp(text, "unlimited")) {
+        *seconds = VALUE_UNLIMITED;
+        return 0;
+    }
+    if (!isdigit((unsigned char)*text))
+        return bad_time_limit(text, err);
+    for (;; at++) {
+        size_t digits = strspn(at, DIGITS);
+
+        if (count == (days ? 4 : 3) || digits > MAX_TIME_DIGITS)
+            return bad_time_limit(text, err);
+        parts[count++] = digits ? strtoll(at, NULL, 10) : 0;
+        at += digits;
+        if (!*at)
+            break;
+        if (*at == '-' && count == 1)
+            days = true;
+        else if (*at != ':')
+            return bad_time_limit(text, err);
+    }
+
+    size_t first_unit = days ? 0 : count == 3 ? 1 : 2;
+
+    for (size_t i = 0; i < count; i++)
+        total += parts[i] * units_s[first_unit + i];
+    if (total > MAX_LIMIT_S)
+        return error_set(err, ERANGE, "the time limit '%s' is over 100 years", text);
+    *seconds = total ? (total + 59) / 60 * 60 : VALUE_UNLIMITED;
+    return 0;
+}
+
+int value_memory(const char *text, uint64_t *mib, struct error *err)
+{
+    uint64_t bytes = 0;
+
+    if (units_parse_size(text, MIB, &bytes, err) < 0)
+        return error_result(err);
+    *mib = (bytes + MIB - 1) / MIB;
+    return 0;
+}
+
+int value_count(const char *text, uint32_t min, uint32_t *count, struct error *err)
+{
+    size_t digits = strspn(text, DIGITS);
+    int suffix = digits && text[digits] && !text[digits + 1] ? tolower(text[digits]) : 0;
+    uint64_t factor = suffix == 'k' ? KIB : suffix == 'm' ? MIB : 1, number = 0;
+    AUTO_FREE char *bare = xstrndup(text, factor > 1 ? digits : strlen(text));
+
+    if (units_parse_uint(bare, min, INT32_MAX / factor, &number, err) < 0)
+        return error_result(err);
+    *count = (uint32_t)(number * factor);
+    return 0;
+}
+
+int value_range(const char *text, uint32_t *min, uint32_t *max, struct error *err)
+{
+    const char *dash = *text ? strchr(text + 1, '-') : NULL;
+    AUTO_FREE char *first = xstrndup(text, dash ? (size_t)(dash - text) : strlen(text));
+    uint32_t low = 0, high = 0;
+
+    if (value_count(first, 1, &low, err) < 0 ||
+        value_count(dash ? dash + 1 : first, 1, &high, err) < 0)
+        return error_result(err);
+    if (high < low)
+        return error_set(err, EINVAL, "the range '%s' runs backwards", text);
+    *min = low;
+    *max = high;
+    return 0;
+}
+
+int value_signal(const char *text, uint32_t *number, struct error *err)
+{
+    const char *name = strncasecmp(text, "SIG", 3) == 0 ? text + 3 : text;
+
+    if (isdigit((unsigned char)*text)) {
+        uint64_t value = 0;
+
+        if (units_parse_uint(text, 1, NSIG - 1, &value, err) < 0)
+            return error_result(err);
+        *number = (uint32_t)value;
+        return 0;
+    }
+    for (int signal = 1; signal < NSIG; signal++) {
+        const char *known = sigabbrev_np(signal);
+
+        if (known && strcasecmp(name, known) == 0) {
+            *number = signal;
+            return 0;
+        }
+    }
+    error_set(err, EINVAL, "'%s' is not a signal", text);
+    return error_hint(err, "give a name such as USR1 or TERM, or a number");
+}
+
+int value_yes_no(const char *text, bool *yes, struct error *err)
+{
+    static const char *const words[] = { "no", "yes", "0", "1", "off", "on", "false", "true" };
+
+    for (size_t i = 0; i < ARRAY_SIZE(words); i++) {
+        if (strcasecmp(text, words[i]) == 0) {
+            *yes = i % 2;
+            return 0;
+        }
+    }
+    return error_set(err, EINVAL, "'%s' is neither yes nor no", text);
+}
+
+static int read_host_file(const char *path, struct strlist *names, struct error *err)
+{
+    AUTO_STRBUF struct strbuf text = { 0 };
+    AUTO_STRLIST struct strlist lines = { 0 };
+
+    if (fs_read(path, MAX_HOST_FILE, &text, err) < 0)
+        return error_result(err);
+    strlist_split(&lines, strbuf_text(&text), "\r\n");
+    for (size_t i = 0; i < lines.count; i++) {
+        char *line = lines.items[i];
+
+        line[strcspn(line, "#*")] = '\0'; /* "n1*4" repeats a name */
+        if (hostlist_expand(line, names, err) < 0)
+            return error_prefix(err, "%s", path);
+    }
+    return 0;
+}
+
+int value_hosts(const char *text, char **hostlist, struct error *err)
+{
+    AUTO_STRLIST struct strlist names = { 0 };
+
+    if ((strchr(text, '/') ? read_host_file : hostlist_expand)(text, &names, err) < 0)
+        return error_result(err);
+    *hostlist = hostlist_compress(names.items, names.count);
+    return 0;
+}
+
+/* The end of the id at `at`, or NULL if there is none. */
+static const char *skip_job_id(const char *at, bool steps)
+{
+    static const char *const named_steps[] = { ".batch", ".extern" };
+
+    if (strtoull(at, NULL, 10) == 0 || !isdigit((unsigned char)*at))
+        return NULL;
+    at += strspn(at, DIGITS);
+    if (starts_with(at, "_[")) {
+        at += 2 + strspn(at + 2, DIGITS ",-:%");
+        if (*at++ != ']')
+            return NULL;
+    } else if (at[0] == '_' && isdigit((unsigned char)at[1])) {
+        at += 1 + strspn(at + 1, DIGITS);
+    }
+    if (steps && at[0] == '.' && isdigit((unsigned char)at[1]))
+        return at + 1 + strspn(at + 1, DIGITS);
+    for (size_t i = 0; steps && i < ARRAY_SIZE(named_steps); i++) {
+        if (starts_with(at, named_steps[i]))
+            return at + strlen(named_steps[i]);
+    }
+    return at;
+}
+
+int value_job_ids(const char *text, bool steps, struct strlist *ids, struct error *err)
+{
+    static const char separators[] = ", \t\n";
+
+    for (const char *at = text; *(at += strspn(at, separators));) {
+        const char *end = skip_job_id(at, steps);
+
+        if (!end || (*end && !strchr(separators, *end))) {
+            error_usage(err, "Invalid job id '%.*s'", (int)strcspn(at, separators), at);
+            return error_hint(err, "write 12, or 12_3 for a task of an array");
+        }
+
+        /* squeue prints a throttle, "12_[1-9%2]", and people paste it. */
+        const char *throttle = memchr(at, '%', end - at);
+
+        strlist_addf(ids, "%.*s%s", (int)((throttle ? throttle : end) - at), at,
+                     throttle ? "]" : "");
+        at = end;
+    }
+    return 0;
+}
+
+bool value_next_indexes(const char **text, struct index_range *range)
+{
+    char *end = NULL;
+
+    if (!isdigit((unsigned char)**text))
+        return false;
+    range->first = range->last = strtoul(*text, &end, 10);
+    range->step = 1;
+    if (*end == '-')
+        range->last = strtoul(end + 1, &end, 10);
+    if (*end == ':')
+        range->step = strtoul(end + 1, &end, 10);
+    range->step = MAX(range->step, 1);
+    *text = end + (*end == ',');
+    return true;
+}

@@ -1,0 +1,275 @@
+#include "cli/job/control/scontrol.h"
+
+#include "base/error.h"
+#include "base/fs.h"
+#include "base/units.h"
+#include "base/xalloc.h"
+#include "cli/job/commands.h"
+#include "cli/job/common/program.h"
+#include "cli/job/common/query.h"
+#include "cli/job/common/values.h"
+#include "cli/job/submit/allocation.h"
+#include "proto/admin.pb-c.h"
+
+#include <stdio.h>
+
+static int control_jobs(struct strlist words, Pb__JobControl__Action action, bool user_hold,
+                        struct error *err)
+{
+    static const int none[] = { 0 };
+    AUTO_SELECTION struct selection selection = { 0 };
+    Pb__JobControl control = PB__JOB_CONTROL__INIT;
+
+    for (size_t i = 0; i < words.count; i++) {
+        const char *word = words.items[i], *value = scontrol_value(word);
+
+        if (value && (scontrol_word_is(word, "JobName", 4) || scontrol_word_is(word, "Name", 4)))
+            strlist_split(&selection.names, value, ",");
+        else if (value_job_ids(value && scontrol_word_is(word, "JobId", 3) ? value : word, false,
+                               &selection.ids, err) < 0)
+            return error_result(err);
+    }
+    if (selection.ids.count == 0 && selection.names.count == 0)
+        return error_usage(err, "no job was named");
+    control.action = action;
+    control.user_hold = user_hold;
+    return query_control(&selection, control, none, err);
+}
+
+static int hold(UNUSED const struct options *options, struct strlist words, struct error *err)
+{
+    return control_jobs(words, PB__JOB_CONTROL__ACTION__HOLD, false, err);
+}
+
+static int user_hold(UNUSED const struct options *options, struct strlist words, struct error *err)
+{
+    return control_jobs(words, PB__JOB_CONTROL__ACTION__HOLD, true, err);
+}
+
+static int release(UNUSED const struct options *options, struct strlist words, struct error *err)
+{
+    return control_jobs(words, PB__JOB_CONTROL__ACTION__RELEASE, false, err);
+}
+
+static int requeue(UNUSED const struct options *options, struct strlist words, struct error *err)
+{
+    return control_jobs(words, PB__JOB_CONTROL__ACTION__REQUEUE, false, err);
+}
+
+static int requeue_hold(UNUSED const struct options *options, struct strlist words,
+                        struct error *err)
+{
+    return control_jobs(words, PB__JOB_CONTROL__ACTION__REQUEUE_HOLD, false, err);
+}
+
+static int ping(UNUSED const struct options *options, UNUSED struct strlist words,
+                struct error *err)
+{
+    AUTO_CLIENT struct client client = CLIENT_INIT;
+    AUTO_MESSAGE Pb__ClusterView *view = NULL;
+    Pb__ClusterGet request = PB__CLUSTER_GET__INIT;
+
+    if (client_call(&client, &request.base, &pb__cluster_view__descriptor, &view, err) < 0) {
+        puts("Slurmctld(primary) at (unknown) is DOWN");
+        return error_result(err);
+    }
+    printf("Slurmctld(primary) at %s is UP\n", view->head);
+    return 0;
+}
+
+static int version(UNUSED const struct options *options, UNUSED struct strlist words,
+                   UNUSED struct error *err)
+{
+    puts(SLURM_VERSION_LINE);
+    return 0;
+}
+
+static int help(const struct options *options, UNUSED struct strlist words,
+                UNUSED struct error *err)
+{
+    slurm_command_help(options->command);
+    return 0;
+}
+
+static int wait_job(UNUSED const struct options *options, struct strlist words, struct error *err)
+{
+    AUTO_MESSAGE Pb__JobNews *news = NULL;
+    uint64_t job = 0;
+
+    if (words.count != 1 || units_parse_uint(words.items[0], 1, INT64_MAX, &job, err) < 0)
+        return error_usage(err, "usage: scontrol wait_job ID");
+    if (allocation_news(job, PB__JOB_WAIT__UNTIL__STARTED, &news, err) < 0)
+        return error_result(err);
+    if (news->state != PB__JOB_STATE__RUNNING)
+        return error_set(err, ESRCH, "job %s is %s", words.items[0], job_state_word(news->state));
+    return 0;
+}
+
+static int write_script(UNUSED const struct options *options, struct strlist words,
+                        struct error *err)
+{
+    AUTO_MESSAGE Pb__JobScript *reply = NULL;
+    Pb__JobScriptGet request = PB__JOB_SCRIPT_GET__INIT;
+
+    if (words.count < 2 || words.count > 3 ||
+        !scontrol_word_is(words.items[0], "batch_script", 1) ||
+        units_parse_uint(words.items[1], 1, INT64_MAX, &request.job, err) < 0)
+        return error_usage(err, "usage: scontrol write batch_script ID [FILE|-]");
+    if (query_call(&request.base, &pb__job_script__descriptor, &reply, err) < 0)
+        return error_result(err);
+
+    AUTO_FREE char *path =
+        words.count == 3 ? xstrdup(words.items[2]) : xasprintf("slurm-%s.sh", words.items[1]);
+    FILE *file = streq(path, "-") ? stdout : fopen(path, "we");
+
+    if (!file)
+        return error_set(err, errno, "cannot write %s: %m", path);
+
+    bool whole = fwrite(reply->script.data, 1, reply->script.len, file) == reply->script.len;
+
+    if (file == stdout)
+        return 0;
+    if (fclose(file) != 0 || !whole)
+        return error_set(err, errno, "cannot write %s: %m", path);
+    printf("batch script for job %s written to %s\n", words.items[1], path);
+    return 0;
+}
+
+static int update_node(UNUSED const struct options *options, struct strlist words,
+                       struct error *err)
+{
+    Pb__NodeDrain request = PB__NODE_DRAIN__INIT;
+    const char *state = "";
+
+    for (size_t i = 0; i < words.count; i++) {
+        const char *word = words.items[i], *value = scontrol_value(word);
+
+        if (value && scontrol_word_is(word, "NodeName", 4)) {
+            request.nodes = (char *)(strcasecmp(value, "ALL") == 0 ? "@all" : value);
+        } else if (value && scontrol_word_is(word, "Reason", 1)) {
+            request.reason = (char *)value;
+        } else if (value && scontrol_word_is(word, "State", 1)) {
+            state = value;
+        } else {
+            error_usage(err, "'%s' cannot be changed on a node", word);
+            return error_hint(err, "edit cluster.yaml and run 'drover apply'");
+        }
+    }
+    request.resume = scontrol_word_is(state, "resume", 3) ||
+                     scontrol_word_is(state, "undrain", 3) || scontrol_word_is(state, "idle", 4);
+    if (!request.resume && !scontrol_word_is(state, "drain", 3)) {
+        error_usage(err, "State must be DRAIN, RESUME, UNDRAIN or IDLE");
+        return error_hint(err, "to stop a node's jobs too, drain it and run 'scancel -w NODES'");
+    }
+    if (!request.resume && is_empty(request.reason))
+        return error_usage(err, "You must specify a reason when DRAINING a node: add Reason=TEXT");
+    return query_call(&request.base, &pb__ok__descriptor, NULL, err);
+}
+
+static int update(const struct options *options, struct strlist words, struct error *err)
+{
+    static const struct {
+        const char *key;
+        size_t shortest;
+        scontrol_verb *run;
+    } subjects[] = {
+        { "JobId", 3, scontrol_update_job },
+        { "JobName", 4, scontrol_update_job },
+        { "NodeName", 4, update_node },
+        { "ReservationName", 3, scontrol_update_reservation },
+    };
+
+    for (size_t i = 0; i < ARRAY_SIZE(subjects); i++) {
+        for (size_t j = 0; j < words.count; j++) {
+            if (scontrol_word_is(words.items[j], subjects[i].key, subjects[i].shortest))
+                return subjects[i].run(options, words, err);
+        }
+    }
+    error_usage(err, "update needs JobId=, NodeName= or ReservationName=");
+    return error_hint(err, "partitions are changed in cluster.yaml, with 'drover apply'");
+}
+
+static const struct {
+    const char *name;
+    size_t shortest;
+    scontrol_verb *run;  /* NULL for one of Slurm's that is refused */
+    const char *instead; /* for those */
+} verbs[] = {
+    { "show", 3, .run = scontrol_show },
+    { "hold", 4, .run = hold },
+    { "uhold", 5, .run = user_hold },
+    { "release", 3, .run = release },
+    { "requeue", 3, .run = requeue },
+    { "requeuehold", 8, .run = requeue_hold },
+    { "update", 1, .run = update },
+    { "create", 2, .run = scontrol_create_reservation },
+    { "delete", 3, .run = scontrol_delete_reservation },
+    { "write", 5, .run = write_script },
+    { "wait_job", 2, .run = wait_job },
+    { "ping", 3, .run = ping },
+    { "version", 4, .run = version },
+    { "help", 2, .run = help },
+    { "reconfigure", 3, .instead = "edit cluster.yaml and run 'drover apply'" },
+    { "reboot", 3, .instead = "use 'drover node reboot'" },
+    { "suspend", 2, .instead = "use 'scancel --full --signal=STOP'" },
+    { "resume", 3, .instead = "use 'scancel --full --signal=CONT'" },
+    { "top", 3, .instead = "raise the Nice= of your other jobs" },
+};
+
+static int scontrol(struct options *options, struct error *err)
+{
+    struct strlist words = options->operands;
+
+    if (words.count == 0)
+        return error_usage(err, "scontrol needs a command");
+    for (size_t i = 0; i < ARRAY_SIZE(verbs); i++) {
+        if (!scontrol_word_is(words.items[0], verbs[i].name, verbs[i].shortest))
+            continue;
+        if (!verbs[i].run) {
+            error_set(err, ENOTSUP, "'%s' is not supported", verbs[i].name);
+            return error_hint(err, "%s", verbs[i].instead);
+        }
+        if (query_require_cluster(options, false, err) < 0)
+            return error_result(err);
+        return verbs[i].run(options, scontrol_rest(words), err);
+    }
+    return error_usage(err, "invalid keyword: %s", words.items[0]);
+}
+
+static const struct slurm_option scontrol_options[] = {
+    OPTION("oneliner", 'o', NULL, "a line for each record"),
+    OPTION("details", 'd', NULL, "show more of a job"),
+    OPTION_JSON,
+    OPTION_CLUSTERS,
+    OPTION_MOOT("all", 'a'),
+    OPTION_MOOT("hide", 0),
+    OPTION_MOOT("future", 'F'),
+    OPTION_MOOT("federation", 0),
+    OPTION_MOOT("local", 0),
+    OPTION_MOOT("sibling", 0),
+    OPTION_MOOT("quiet", 'Q'),
+    OPTION_MOOT("verbose", 'v'),
+    REFUSED("uid", 'u', "USER", "use runuser or sudo"),
+    { 0 },
+};
+
+const struct slurm_command scontrol_command = {
+    .name = "scontrol",
+    .usage = "COMMAND",
+    .summary = "Show and change jobs, nodes and reservations. The commands are:\n"
+               "  show job|step|node|partition|reservation [NAME]\n"
+               "  show config\n"
+               "  show hostnames|hostlist|hostlistsorted NODES\n"
+               "  hold|uhold|release|requeue|requeuehold IDS\n"
+               "  update JobId=ID KEY=VALUE...\n"
+               "  update NodeName=NODES State=DRAIN|RESUME [Reason=TEXT]\n"
+               "  create reservation KEY=VALUE...\n"
+               "  update ReservationName=NAME KEY=VALUE...\n"
+               "  delete ReservationName=NAME\n"
+               "  write batch_script ID [FILE|-]\n"
+               "  wait_job ID\n"
+               "  ping",
+    .example = "scontrol update JobId=12 TimeLimit=30",
+    .options = scontrol_options,
+    .run = scontrol,
+};

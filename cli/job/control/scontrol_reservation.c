@@ -1,0 +1,148 @@
+/* scontrol create, update and delete, for reservations. */
+#include "base/error.h"
+#include "cli/job/common/moment.h"
+#include "cli/job/common/query.h"
+#include "cli/job/common/values.h"
+#include "cli/job/control/scontrol.h"
+
+#include <stdio.h>
+#include <time.h>
+
+struct reservation_order {
+    Pb__ReservationChange change;
+    Pb__Reservation reservation;
+    struct strlist users, accounts;
+};
+
+static void order_free(struct reservation_order *order)
+{
+    strlist_free(&order->users);
+    strlist_free(&order->accounts);
+}
+
+static int read_flags(const char *text, Pb__Reservation *reservation, struct error *err)
+{
+    AUTO_STRLIST struct strlist flags = { 0 };
+
+    strlist_split(&flags, text, ",");
+    for (size_t i = 0; i < flags.count; i++) {
+        const char *flag = flags.items[i];
+
+        if (scontrol_word_is(flag, "MAINTENANCE", 3))
+            reservation->maintenance = true;
+        else if (scontrol_word_is(flag, "IGNORE_JOBS", 1))
+            reservation->ignore_jobs = true;
+        else if (strcasecmp(flag, "SPEC_NODES") != 0 && strcasecmp(flag, "STATIC_ALLOC") != 0)
+            return error_set(err, EINVAL, "%s is not supported; MAINT and IGNORE_JOBS are", flag);
+    }
+    return 0;
+}
+
+static int read_names(const char *text, struct strlist *names, struct error *err)
+{
+    if (*text == '-' || *text == '+' || strstr(text, ",-"))
+        return error_set(err, EINVAL, "give the whole list of those who may use the reservation");
+    strlist_split(names, text, ",");
+    return 0;
+}
+
+static int read_word(struct reservation_order *order, const char *word, struct error *err)
+{
+    Pb__Reservation *reservation = &order->reservation;
+    char *value = (char *)scontrol_value(word);
+
+    if (!value)
+        return scontrol_word_is(word, "reservation", 3) ? 0
+                                                        : error_set(err, EINVAL, "write KEY=VALUE");
+    if (scontrol_word_is(word, "StartTime", 1))
+        return moment_parse(value, time(NULL), MOMENT_AHEAD, &reservation->start_time, err);
+    if (scontrol_word_is(word, "EndTime", 1))
+        return moment_parse(value, time(NULL), MOMENT_AHEAD, &reservation->end_time, err);
+    if (scontrol_word_is(word, "Duration", 1))
+        return value_time_limit(value, &order->change.duration_s, err);
+    if (scontrol_word_is(word, "NodeCnt", 5) || scontrol_word_is(word, "NodeCount", 5))
+        return value_count(value, 1, &reservation->node_count, err);
+    if (scontrol_word_is(word, "Flags", 2))
+        return read_flags(value, reservation, err);
+    if (scontrol_word_is(word, "Users", 1))
+        return read_names(value, &order->users, err);
+    if (scontrol_word_is(word, "Accounts", 1))
+        return read_names(value, &order->accounts, err);
+    if (scontrol_word_is(word, "ReservationName", 1))
+        reservation->name = value;
+    else if (scontrol_word_is(word, "Nodes", 1))
+        reservation->nodelist = strcasecmp(value, "ALL") == 0 ? "ALL" : value;
+    else if (scontrol_word_is(word, "PartitionName", 1))
+        reservation->partition = value;
+    else
+        return error_set(err, EINVAL, "a reservation has no such setting here");
+    return 0;
+}
+
+static bool names_reservation(struct strlist words)
+{
+    for (size_t i = 0; i < words.count; i++) {
+        if (scontrol_word_is(words.items[i], "ReservationName", 3))
+            return true;
+    }
+    return false;
+}
+
+static int change_reservation(struct strlist words, Pb__ReservationChange__Action action,
+                              const char *done, struct error *err)
+{
+    AUTO(order_free)
+    struct reservation_order order = { .change = PB__RESERVATION_CHANGE__INIT,
+                                       .reservation = PB__RESERVATION__INIT };
+    AUTO_MESSAGE Pb__Reservation *reply = NULL;
+    AUTO_CLIENT struct client client = CLIENT_INIT;
+
+    if (!names_reservation(words)) {
+        error_usage(err, "only reservations are created and deleted here");
+        return error_hint(err, "nodes and partitions are in cluster.yaml, for 'drover apply'");
+    }
+    for (size_t i = 0; i < words.count; i++) {
+        if (read_word(&order, words.items[i], err) < 0) {
+            err->usage = true;
+            return error_prefix(err, "%s", words.items[i]);
+        }
+    }
+    order.reservation.users = order.users.items;
+    order.reservation.n_users = order.users.count;
+    order.reservation.accounts = order.accounts.items;
+    order.reservation.n_accounts = order.accounts.count;
+    order.change.action = action;
+    order.change.reservation = &order.reservation;
+    /* Not patiently: sent twice, it might make two. */
+    if (client_call(&client, &order.change.base, &pb__reservation__descriptor, &reply, err) < 0)
+        return error_result(err);
+    if (done)
+        printf("%s%s\n", done, action == PB__RESERVATION_CHANGE__ACTION__CREATE ? reply->name : "");
+    return 0;
+}
+
+int scontrol_create_reservation(UNUSED const struct options *options, struct strlist words,
+                                struct error *err)
+{
+    return change_reservation(words, PB__RESERVATION_CHANGE__ACTION__CREATE,
+                              "Reservation created: ", err);
+}
+
+int scontrol_update_reservation(UNUSED const struct options *options, struct strlist words,
+                                struct error *err)
+{
+    return change_reservation(words, PB__RESERVATION_CHANGE__ACTION__UPDATE, "Reservation updated.",
+                              err);
+}
+
+int scontrol_delete_reservation(UNUSED const struct options *options, struct strlist words,
+                                struct error *err)
+{
+    AUTO_STRLIST struct strlist joined = { 0 };
+
+    if (words.count == 2 && !scontrol_value(words.items[0])) {
+        strlist_addf(&joined, "%s=%s", words.items[0], words.items[1]);
+        words = joined;
+    }
+    return change_reservation(words, PB__RESERVATION_CHANGE__ACTION__DELETE, NULL, err);
+}

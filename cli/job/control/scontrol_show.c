@@ -1,0 +1,330 @@
+#include "base/error.h"
+#include "base/hostlist.h"
+#include "base/text.h"
+#include "base/xalloc.h"
+#include "cli/job/common/listing.h"
+#include "cli/job/common/program.h"
+#include "cli/job/common/values.h"
+#include "cli/job/control/scontrol.h"
+#include "cli/job/list/job_rows.h"
+#include "cli/job/list/node_fields.h"
+#include "cli/job/list/queue_fields.h"
+
+/* Scripts cut these records by position, so they keep the keys that mean nothing here. */
+static const char *const job_record[] = {
+    "JobId={JobID}",
+    "? ArrayJobId={ArrayOf} ArrayTaskId={ArrayTaskID}",
+    "? ArrayTaskThrottle={ArrayTaskThrottle}",
+    " JobName={Name}"
+    "\nUserId={UserName}({UserID}) GroupId={GroupName}({GroupID}) MCS_label=N/A"
+    "\nPriority={PriorityLong} Nice={Nice} Account={Account} QOS={QOS}",
+    "? WCKey={WCKey}",
+    "\nJobState={State} Reason={Reason} Dependency={Dependency}"
+    "\nRequeue={Requeue} Restarts={RestartCnt} BatchFlag={BatchFlag} Reboot=0 "
+    "ExitCode={ExitStatus}",
+    "+\nDerivedExitCode={DerivedEC}",
+    "\nRunTime={RunTime} TimeLimit={TimeLimitLong} TimeMin=N/A"
+    "\nSubmitTime={SubmitTime} EligibleTime={EligibleTime|Unknown}"
+    "\nAccrueTime={EligibleTime|Unknown}"
+    "\nStartTime={StartTime|Unknown} EndTime={EndTime|Unknown} Deadline={Deadline}"
+    "\nSuspendTime=None SecsPreSuspend=0 LastSchedEval={LastSchedEval} Scheduler=Main"
+    "\nPartition={Partition} AllocNode:Sid={AllocNodes}:0"
+    "\nReqNodeList={ReqNodes|(null)} ExcNodeList={ExcNodes|(null)}"
+    "\nNodeList={NodeList}",
+    "? SchedNodeList={SchedNodes}",
+    "?\nBatchHost={BatchHost}",
+    "\nNumNodes={NodeRange} NumCPUs={NumCPUs} NumTasks={NumTasks} CPUs/Task={cpus-per-task} "
+    "ReqB:S:C:T=0:0:*:*"
+    "\nTRES={tres-alloc}"
+    "\nSocks/Node=* NtasksPerN:B:S:C={NTPerNode}:0:*:* CoreSpec=*"
+    "\nMinCPUsNode={MinCpus}",
+    "? MinMemoryCPU={MinMemoryCPU}",
+    "? MinMemoryNode={MinMemoryNode}",
+    " MinTmpDiskNode=0"
+    "\nFeatures={Feature} DelayBoot=00:00:00",
+    "?\nReservation={Reservation}",
+    "\nOverSubscribe={OverSubscribe} Contiguous=0 Licenses=(null) Network=(null)"
+    "\nCommand={Command}"
+    "\nWorkDir={WorkDir}",
+    "?\nSystemComment={Failure}",
+    "?\nComment={Comment}",
+    "?\nStdErr={STDERR}\nStdIn={STDIN}\nStdOut={STDOUT}",
+    "\nPower=",
+    "?\nCpusPerTres={cpus-per-tres}",
+    "?\nMemPerTres={mem-per-tres}",
+    "?\nTresPerJob={tres-per-job}",
+    "?\nTresPerNode={tres-per-node}",
+    "?\nTresPerTask={tres-per-task}",
+    "?\nMailUser={MailUser} MailType={MailType}",
+    "+?\nImage={Image}",
+    NULL,
+};
+
+static const char *const step_record[] = {
+    "StepId={StepID} UserId={UserID} StartTime={StartTime} TimeLimit={TimeLimit}"
+    "\nState={State} Partition={Partition} NodeList={NodeList}"
+    "\nNodes={NumNodes} CPUs={NumCPUs} Tasks={NumTasks} Name={Name} Network=(null)"
+    "\nTRES={tres-alloc}",
+    NULL,
+};
+
+static const char *const node_record[] = {
+    "NodeName={NodeHost} Arch=x86_64 CoresPerSocket={Cores}"
+    "\nCPUAlloc={AllocCPUs} CPUEfctv={CPUs} CPUTot={CPUs} CPULoad={CPUsLoad}"
+    "\nAvailableFeatures={Features}"
+    "\nActiveFeatures={Features}"
+    "\nGres={Gres}",
+    "+\nGresUsed={GresUsed}",
+    "\nNodeAddr={NodeAddr} NodeHostName={NodeHost} Version={Version}"
+    "\nRealMemory={Memory} AllocMem={AllocMem} FreeMem={FreeMem} Sockets={Sockets} Boards=1"
+    "\nState={StateFlags} ThreadsPerCore={Threads} TmpDisk=0 Weight=1 Owner=N/A MCS_label=N/A",
+    "?\nPartitions={Partitions}",
+    "\nBootTime={BootTime} SlurmdStartTime={BootTime}"
+    "\nLastBusyTime=Unknown"
+    "\nCfgTRES={CfgTRES}"
+    "\nAllocTRES={AllocTRES}"
+    "\nCapWatts=n/a"
+    "\nCurrentWatts=0 AveWatts=0"
+    "\nExtSensorsJoules=n/s ExtSensorsWatts=0 ExtSensorsTemp=n/s",
+    "?\nReason={Reason}",
+    "? [{User}@{TimeStamp}]",
+    NULL,
+};
+
+static const char *const partition_record[] = {
+    "PartitionName={Name}"
+    "\nAllowGroups=ALL AllowAccounts={Accounts} AllowQos=ALL"
+    "\nAllocNodes=ALL Default={Default} QoS=N/A"
+    "\nDefaultTime={DefaultTime} DisableRootJobs=NO ExclusiveUser=NO GraceTime={GraceTime} "
+    "Hidden=NO"
+    "\nMaxNodes=UNLIMITED MaxTime={MaxTime} MinNodes=0 LLN=NO MaxCPUsPerNode=UNLIMITED"
+    "\nNodes={Nodes}"
+    "\nPriorityJobFactor=1 PriorityTier={Tier} RootOnly=NO ReqResv=NO "
+    "OverSubscribe={OverSubscribe}"
+    "\nOverTimeLimit=NONE PreemptMode={PreemptMode}"
+    "\nState=UP TotalCPUs={TotalCPUs} TotalNodes={TotalNodes} SelectTypeParameters=NONE"
+    "\nJobDefaults=(null)"
+    "\nDefMemPerNode=UNLIMITED MaxMemPerNode=UNLIMITED",
+    "+? DefMemPerCPU={DefMemPerCPU}",
+    "\nTRES=cpu={TotalCPUs},mem={Memory},node={TotalNodes},billing={TotalCPUs}",
+    NULL,
+};
+
+static const char *const reservation_record[] = {
+    "ReservationName={Name} StartTime={StartTime} EndTime={EndTime} Duration={Duration}"
+    "\nNodes={Nodes} NodeCnt={NodeCnt} Features=(null) PartitionName={Partition} Flags={Flags}"
+    "\nUsers={Users} Groups=(null) Accounts={Accounts} Licenses=(null) State={State} "
+    "BurstBuffer=(null) Watts=n/a"
+    "\nMaxStartDelay=(null)",
+    NULL,
+};
+
+/* `name` is that of the one record asked for, or NULL. */
+static int finish(struct listing *listing, const char *kind, const char *name, struct error *err)
+{
+    if (listing->rows_printed == 0 && name)
+        return error_set(err, ENOENT, "%s %s not found", kind, name);
+    if (listing->rows_printed == 0 && listing->style != LISTING_JSON)
+        printf("No %ss in the system\n", kind);
+    listing_end(listing);
+    return 0;
+}
+
+static int show_jobs_or_steps(const struct options *options, const char *name, bool steps,
+                              struct error *err)
+{
+    AUTO_LISTING struct listing listing =
+        listing_new(steps ? queue_step_fields : queue_job_fields, LISTING_PLAIN, options);
+    AUTO_SELECTION struct selection selection = { 0 };
+    AUTO_JOB_ROWS struct job_rows rows = { 0 };
+    Pb__JobList request = PB__JOB_LIST__INIT;
+
+    request.ended = !steps;
+    request.steps = steps || listing.details;
+    request.estimate = !steps && name;
+    if (value_job_ids(name ? name : "", steps, &selection.ids, err) < 0 ||
+        job_rows_load(&rows, &selection, request, err) < 0)
+        return error_result(err);
+    if (steps)
+        job_rows_to_steps(&rows, &selection.ids);
+    else
+        job_rows_split_arrays(&rows, &selection.ids, false);
+    if (rows.count == 0 && name && !steps) {
+        error_set(err, ENOENT, "Invalid job id specified: %s", name);
+        return error_hint(err, "sacct shows jobs that ended over an hour ago");
+    }
+    for (size_t i = 0; i < rows.count; i++)
+        listing_record(&listing, steps ? step_record : job_record, &rows.rows[i]);
+    return finish(&listing, steps ? "job step" : "job", name, err);
+}
+
+static int show_jobs(const struct options *options, const char *name, struct error *err)
+{
+    return show_jobs_or_steps(options, name, false, err);
+}
+
+static int show_steps(const struct options *options, const char *name, struct error *err)
+{
+    return show_jobs_or_steps(options, name, true, err);
+}
+
+static void print_node(struct listing *listing, const Pb__ClusterView *view,
+                       const Pb__ComputeNode *node)
+{
+    struct node_row row = node_row_new(view, NULL);
+
+    node_row_add(&row, node);
+    listing_record(listing, node_record, &row);
+    free(row.nodes);
+}
+
+static int show_nodes(const struct options *options, const char *name, struct error *err)
+{
+    AUTO_LISTING struct listing listing = listing_new(node_fields, LISTING_PLAIN, options);
+    AUTO_MESSAGE Pb__ClusterView *view = NULL;
+    AUTO_STRLIST struct strlist names = { 0 };
+
+    if ((name && hostlist_expand(name, &names, err) < 0) || query_cluster(true, &view, err) < 0)
+        return error_result(err);
+    for (size_t i = 0; !name && i < view->n_nodes; i++)
+        print_node(&listing, view, view->nodes[i]);
+    for (size_t i = 0; i < names.count; i++) {
+        size_t at = 0;
+
+        while (at < view->n_nodes && !streq(view->nodes[at]->name, names.items[i]))
+            at++;
+        if (at == view->n_nodes)
+            return error_set(err, ENOENT, "node %s not found", names.items[i]);
+        print_node(&listing, view, view->nodes[at]);
+    }
+    return finish(&listing, "node", name, err);
+}
+
+static int show_partitions(const struct options *options, const char *name, struct error *err)
+{
+    AUTO_LISTING struct listing listing = listing_new(partition_fields, LISTING_PLAIN, options);
+    AUTO_MESSAGE Pb__ClusterView *view = NULL;
+
+    if (query_cluster(false, &view, err) < 0)
+        return error_result(err);
+    for (size_t i = 0; i < view->n_partitions; i++) {
+        if (!name || streq(name, view->partitions[i]->name))
+            listing_record(&listing, partition_record, view->partitions[i]);
+    }
+    return finish(&listing, "partition", name, err);
+}
+
+static int show_reservations(const struct options *options, const char *name, struct error *err)
+{
+    AUTO_LISTING struct listing listing = listing_new(reservation_fields, LISTING_PLAIN, options);
+    AUTO_MESSAGE Pb__ClusterView *view = NULL;
+
+    if (query_cluster(false, &view, err) < 0)
+        return error_result(err);
+    for (size_t i = 0; i < view->n_reservations; i++) {
+        if (!name || streq(name, view->reservations[i]->name))
+            listing_record(&listing, reservation_record,
+                           &(struct reservation_row){ *view->reservations[i], view->now });
+    }
+    return finish(&listing, "reservation", name, err);
+}
+
+static int show_config(UNUSED const struct options *options, UNUSED const char *name,
+                       struct error *err)
+{
+    AUTO_MESSAGE Pb__ClusterView *view = NULL;
+
+    if (query_cluster(false, &view, err) < 0)
+        return error_result(err);
+    printf("AccountingStorageType   = accounting_storage/drover\n"
+           "ClusterName             = %s\n"
+           "DROVER_VERSION          = " DROVER_VERSION "\n"
+           "JobRequeue              = 1\n"
+           "KillWait                = %u sec\n"
+           "MaxArraySize            = %u\n"
+           "MinJobAge               = 3600 sec\n"
+           "MpiDefault              = pmix\n"
+           "ProctrackType           = proctrack/cgroup\n"
+           "SchedulerType           = sched/backfill\n"
+           "SelectType              = select/cons_tres\n"
+           "SelectTypeParameters    = CR_CORE_MEMORY\n"
+           "SlurmctldHost[0]        = %s\n"
+           "SLURM_VERSION           = " SLURM_RELEASE "\n"
+           "\nSlurmctld(primary) at %s is UP\n",
+           view->name, view->kill_wait_s, view->max_array_size, view->head, view->head);
+    return 0;
+}
+
+static int show_hostnames(UNUSED const struct options *options, const char *name, struct error *err)
+{
+    AUTO_STRLIST struct strlist names = { 0 };
+
+    name = name ?: getenv("SLURM_JOB_NODELIST") ?: getenv("SLURM_NODELIST");
+    if (!name)
+        return error_usage(err, "host list is empty: name nodes, or run this in a job");
+    if (hostlist_expand(name, &names, err) < 0)
+        return error_result(err);
+    for (size_t i = 0; i < names.count; i++)
+        puts(text_printable(names.items[i]));
+    return 0;
+}
+
+static int print_hostlist(const char *name, bool sorted, struct error *err)
+{
+    AUTO_STRLIST struct strlist names = { 0 };
+    AUTO_FREE char *hostlist = NULL;
+
+    if (!name)
+        return error_usage(err, "name nodes, or a file of them by a path with a '/'");
+    if (value_hosts(name, &hostlist, err) < 0 || hostlist_expand(hostlist, &names, err) < 0)
+        return error_result(err);
+    if (sorted)
+        hostlist_sort(&names);
+
+    AUTO_FREE char *text = hostlist_compress(names.items, names.count);
+
+    puts(text_printable(text));
+    return 0;
+}
+
+static int show_hostlist(UNUSED const struct options *options, const char *name, struct error *err)
+{
+    return print_hostlist(name, false, err);
+}
+
+static int show_sorted(UNUSED const struct options *options, const char *name, struct error *err)
+{
+    return print_hostlist(name, true, err);
+}
+
+int scontrol_show(const struct options *options, struct strlist words, struct error *err)
+{
+    static const struct {
+        const char *name;
+        size_t shortest;
+        int (*show)(const struct options *options, const char *name, struct error *err);
+    } entities[] = {
+        { "jobs", 1, show_jobs },
+        { "jobid", 4, show_jobs },
+        { "steps", 2, show_steps },
+        { "nodes", 1, show_nodes },
+        { "nodename", 5, show_nodes },
+        { "partitions", 1, show_partitions },
+        { "partitionname", 10, show_partitions },
+        { "reservations", 1, show_reservations },
+        { "reservationname", 12, show_reservations },
+        { "configuration", 1, show_config },
+        { "hostnames", 5, show_hostnames },
+        { "hostlist", 5, show_hostlist },
+        { "hostlistsorted", 9, show_sorted },
+    };
+
+    if (words.count == 0 || words.count > 2)
+        return error_usage(err, "usage: scontrol show ENTITY [NAME]");
+    for (size_t i = 0; i < ARRAY_SIZE(entities); i++) {
+        if (scontrol_word_is(words.items[0], entities[i].name, entities[i].shortest))
+            return entities[i].show(
+                options, words.count == 2 ? words.items[1] : scontrol_value(words.items[0]), err);
+    }
+    return error_usage(err, "invalid entity: %s", words.items[0]);
+}

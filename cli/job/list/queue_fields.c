@@ -1,0 +1,390 @@
+#include "cli/job/list/queue_fields.h"
+
+#include "base/xalloc.h"
+#include "cli/job/list/job_rows.h"
+#include "launch/pattern.h"
+
+#define ROW struct job_row
+#define NULL_TEXT .absent = "(null)"
+#define NOT_APPLICABLE .absent = "N/A"
+
+static bool is_pending(const struct job_row *row)
+{
+    return row->job.state == PB__JOB_STATE__PENDING;
+}
+
+static void brief_state(const void *place, struct cell *cell)
+{
+    cell_printf(cell, "%s", job_state_brief(((const struct job_row *)place)->job.state));
+}
+
+static void time_used(const void *place, struct cell *cell)
+{
+    cell_short_span(cell, job_row_elapsed_s(place));
+}
+
+static void run_time(const void *place, struct cell *cell)
+{
+    cell_long_span(cell, job_row_elapsed_s(place));
+}
+
+static void short_limit(const void *place, struct cell *cell)
+{
+    cell_short_span(cell, *(const int64_t *)place ?: -1);
+}
+
+static void long_limit(const void *place, struct cell *cell)
+{
+    cell_long_span(cell, *(const int64_t *)place ?: -1);
+}
+
+static void time_left(const void *place, struct cell *cell)
+{
+    const struct job_row *row = place;
+
+    if (row->wants.time_limit_s > 0)
+        cell_short_span(cell, MAX(row->wants.time_limit_s - job_row_elapsed_s(row), 0));
+}
+
+static void end_time(const void *place, struct cell *cell)
+{
+    const struct job_row *row = place;
+
+    if (row->job.end_time)
+        cell_moment(cell, row->job.end_time);
+    else if (row->job.start_time && row->wants.time_limit_s > 0)
+        cell_moment(cell, row->job.start_time + row->wants.time_limit_s);
+}
+
+static void step_start(const void *place, struct cell *cell)
+{
+    cell_moment(cell, job_row_start(place));
+}
+
+static void pending_time(const void *place, struct cell *cell)
+{
+    const struct job_row *row = place;
+
+    cell_integer(cell, (job_row_start(row) ?: row->job.end_time ?: row->now) - row->job.submit_time);
+}
+
+static void reason_or_nodes(const void *place, struct cell *cell)
+{
+    const struct job_row *row = place;
+    Pb__JobState state = row->job.state;
+
+    if (is_pending(row) || state == PB__JOB_STATE__FAILED || state == PB__JOB_STATE__TIMEOUT ||
+        state == PB__JOB_STATE__OUT_OF_MEMORY || state == PB__JOB_STATE__DEADLINE)
+        cell_printf(cell, "(%s)", is_empty(row->job.reason) ? "None" : row->job.reason);
+    else
+        row_nodelist(row, cell);
+}
+
+static void priority_fraction(const void *place, struct cell *cell)
+{
+    double fraction = ((const struct job_row *)place)->job.priority / (double)UINT32_MAX;
+
+    cell_number(cell, fraction, "%.14f", fraction);
+}
+
+static void memory_of_kind(const struct job_row *row, Pb__Resources__MemoryKind kind,
+                           struct cell *cell)
+{
+    if (row->wants.memory_kind == kind)
+        cell_size(cell, row->wants.memory_mib, 'M');
+}
+
+static void memory_per_cpu(const void *place, struct cell *cell)
+{
+    memory_of_kind(place, PB__RESOURCES__MEMORY_KIND__MEMORY_PER_CPU, cell);
+}
+
+static void memory_per_node(const void *place, struct cell *cell)
+{
+    memory_of_kind(place, PB__RESOURCES__MEMORY_KIND__MEMORY_PER_NODE, cell);
+    memory_of_kind(place, PB__RESOURCES__MEMORY_KIND__MEMORY_DEFAULT, cell);
+}
+
+static void memory_per_gpu(const void *place, struct cell *cell)
+{
+    const struct job_row *row = place;
+
+    if (row->wants.memory_kind == PB__RESOURCES__MEMORY_KIND__MEMORY_PER_GPU)
+        cell_printf(cell, "gres:gpu:%llu", (unsigned long long)row->wants.memory_mib);
+}
+
+static void cpus_per_gpu(const void *place, struct cell *cell)
+{
+    if (*(const uint32_t *)place)
+        cell_printf(cell, "gres:gpu:%u", *(const uint32_t *)place);
+}
+
+static void print_gpus(const Pb__Resources *wants, uint32_t count, struct cell *cell)
+{
+    if (count)
+        cell_printf(cell, "gres:gpu:%s%s%u", wants->gpu_type, *wants->gpu_type ? ":" : "", count);
+}
+
+static void gpus_per_job(const void *place, struct cell *cell)
+{
+    print_gpus(place, ((const Pb__Resources *)place)->gpus, cell);
+}
+
+static void gpus_per_node(const void *place, struct cell *cell)
+{
+    print_gpus(place, ((const Pb__Resources *)place)->gpus_per_node, cell);
+}
+
+static void gpus_per_task(const void *place, struct cell *cell)
+{
+    print_gpus(place, ((const Pb__Resources *)place)->gpus_per_task, cell);
+}
+
+static void min_cpus(const void *place, struct cell *cell)
+{
+    const Pb__Resources *wants = place;
+
+    cell_integer(cell, MAX(wants->min_cpus,
+                           (int64_t)MAX(wants->cpus_per_task, 1) * MAX(wants->ntasks_per_node, 1)));
+}
+
+static void at_least_one(const void *place, struct cell *cell)
+{
+    cell_integer(cell, MAX(*(const uint32_t *)place, 1));
+}
+
+static void node_range(const void *place, struct cell *cell)
+{
+    const struct job_row *row = place;
+
+    cell_printf(cell, "%u", row->job.nodes);
+    if (is_pending(row) && row->wants.max_nodes)
+        cell_printf(cell, "-%u", row->wants.max_nodes);
+}
+
+static void requeues(const void *place, struct cell *cell)
+{
+    const struct job_row *row = place;
+
+    cell_boolean(cell, row->job.batch && !row->spec.no_requeue, "1", "0");
+}
+
+static void shares_nodes(const void *place, struct cell *cell)
+{
+    cell_printf(cell, "%s", ((const struct job_row *)place)->wants.exclusive ? "NO" : "OK");
+}
+
+static void wait_status(const void *place, struct cell *cell)
+{
+    const struct job_row *row = place;
+
+    cell_integer(cell, row->job.exit_code << 8 | row->job.signal);
+}
+
+static void array_job_only(const void *place, struct cell *cell)
+{
+    if (((const struct job_row *)place)->job.array_job)
+        row_array_job(place, cell);
+}
+
+static void mail_types(const void *place, struct cell *cell)
+{
+    const Pb__JobSpec *spec = place;
+
+    cell_list(cell, spec->mail_types, spec->n_mail_types);
+}
+
+static void mail_user(const void *place, struct cell *cell)
+{
+    const struct job_row *row = place;
+
+    if (row->spec.n_mail_types || !is_empty(row->spec.mail_user))
+        cell_printf(cell, "%s",
+                    is_empty(row->spec.mail_user) ? row->job.user : row->spec.mail_user);
+}
+
+static void print_path(const struct job_row *row, const char *pattern, struct cell *cell)
+{
+    struct pattern_values values = {
+        .job = row->job.job,
+        .array_job = row->job.array_job,
+        .array_task = is_empty(row->job.array_pending) ? row->job.array_task : UINT32_MAX - 1,
+        .step = PATTERN_BATCH_STEP,
+        .node = is_empty(row->job.batch_host) ? NULL : row->job.batch_host,
+        .user = row->job.user,
+        .job_name = row->spec.name,
+    };
+    AUTO_FREE char *path = pattern_path(*pattern ? pattern : "none", row->spec.work_dir, &values);
+
+    cell_printf(cell, "%s", path);
+}
+
+static void input_path(const void *place, struct cell *cell)
+{
+    const struct job_row *row = place;
+
+    if (row->job.batch && row->spec.files)
+        print_path(row, row->spec.files->input, cell);
+}
+
+static void output_path(const void *place, struct cell *cell)
+{
+    const struct job_row *row = place;
+
+    if (row->job.batch && row->spec.files)
+        print_path(row, row->spec.files->output, cell);
+}
+
+static void error_path(const void *place, struct cell *cell)
+{
+    const struct job_row *row = place;
+
+    if (row->job.batch && row->spec.files && *row->spec.files->error)
+        print_path(row, row->spec.files->error, cell);
+    else
+        output_path(row, cell);
+}
+
+/* The rows without a function are what Slurm prints where a feature is not in use. */
+const struct field queue_job_fields[] = {
+    FIELD("JobArrayID", 'i', "JOBID", row_id, .json = "id"),
+    FIELD("JobID", 'A', "JOBID", FIELD_OF(job.job), .json = "job_id"),
+    FIELD("ArrayJobID", 'F', "ARRAY_JOB_ID", row_array_job),
+    FIELD("ArrayOf", 0, "ARRAY_OF", array_job_only, .json = "array_job_id"),
+    FIELD("ArrayTaskID", 'K', "ARRAY_TASK_ID", row_array_tasks, NOT_APPLICABLE,
+          .json = "array_tasks"),
+    FIELD("ArrayTaskThrottle", 0, "THROTTLE", FIELD_AS(field_nonzero, job.array_throttle)),
+    FIELD("Name", 'j', "NAME", row_name, .json = "name"),
+    FIELD("UserName", 'u', "USER", FIELD_OF(job.user), .json = "user_name"),
+    FIELD("UserID", 'U', "UID", FIELD_OF(job.uid), .json = "user_id"),
+    FIELD("GroupName", 'g', "GROUP", FIELD_OF(job.group)),
+    FIELD("GroupID", 'G', "GROUP", FIELD_OF(job.gid), .json = "group_id"),
+    FIELD("Account", 'a', "ACCOUNT", FIELD_OF(spec.account), NULL_TEXT, .json = "account"),
+    FIELD("Partition", 'P', "PARTITION", FIELD_OF(spec.partition), .json = "partition"),
+    FIELD("QOS", 'q', "QOS", row_qos, .json = "qos"),
+    FIELD("Reservation", 'v', "RESERVATION", FIELD_OF(spec.reservation), NULL_TEXT,
+          .json = "reservation"),
+    FIELD("Cluster", 0, "CLUSTER", FIELD_OF(cluster), .json = "cluster"),
+    FIELD("State", 'T', "STATE", row_state, .json = "state"),
+    FIELD("StateCompact", 't', "ST", brief_state),
+    FIELD("Reason", 'r', "REASON", FIELD_OF(job.reason), .absent = "None", .json = "reason"),
+    FIELD("ReasonList", 'R', "NODELIST(REASON)", reason_or_nodes),
+    FIELD("Dependency", 'E', "DEPENDENCY", FIELD_OF(job.dependency), NULL_TEXT,
+          .json = "dependency"),
+    FIELD("Priority", 'p', "PRIORITY", priority_fraction),
+    FIELD("PriorityLong", 'Q', "PRIORITY", FIELD_OF(job.priority), .json = "priority"),
+    FIELD("Nice", 'y', "NICE", FIELD_OF(spec.nice), .json = "nice"),
+    FIELD("Requeue", 0, "REQUEUE", requeues, .json = "requeue"),
+    FIELD("RestartCnt", 0, "RESTART_COUNT", FIELD_OF(job.restarts), .json = "restarts"),
+    FIELD("BatchFlag", 0, "BATCH_FLAG", FIELD_AS(field_flag, job.batch), .json = "batch"),
+    FIELD("exit_code", 0, "EXIT_CODE", wait_status),
+    FIELD("ExitStatus", 0, "EXIT_STATUS", row_exit_status),
+    FIELD("DerivedEC", 0, "DERIVED_EC", row_derived_exit_status),
+    FIELD("Failure", 0, "FAILURE", FIELD_OF(job.failure), .json = "failure"),
+
+    FIELD("SubmitTime", 'V', "SUBMIT_TIME", FIELD_AS(field_moment, job.submit_time),
+          .json = "submit_time"),
+    FIELD("EligibleTime|AccrueTime", 0, "ELIGIBLE_TIME", FIELD_AS(field_moment, job.eligible_time),
+          NOT_APPLICABLE),
+    FIELD("StartTime", 'S', "START_TIME", FIELD_AS(field_moment, job.start_time), NOT_APPLICABLE,
+          .json = "start_time"),
+    FIELD("EndTime", 'e', "END_TIME", end_time, NOT_APPLICABLE, .json = "end_time"),
+    FIELD("Deadline", 0, "DEADLINE", FIELD_AS(field_moment, spec.deadline), NOT_APPLICABLE),
+    FIELD("LastSchedEval", 0, "LAST_SCHED_EVAL", FIELD_AS(field_moment, now)),
+    FIELD("TimeUsed", 'M', "TIME", time_used, .json = "elapsed_s"),
+    FIELD("RunTime", 0, "RUN_TIME", run_time),
+    FIELD("TimeLimit", 'l', "TIME_LIMIT", FIELD_AS(short_limit, wants.time_limit_s),
+          .absent = "UNLIMITED", .json = "time_limit_s"),
+    FIELD("TimeLimitLong", 0, "TIME_LIMIT", FIELD_AS(long_limit, wants.time_limit_s),
+          .absent = "UNLIMITED"),
+    FIELD("TimeLeft", 'L', "TIME_LEFT", time_left, .absent = "UNLIMITED"),
+    FIELD("PendingTime", 0, "PENDING_TIME", pending_time),
+
+    FIELD("NodeList|Nodes", 'N', "NODELIST", row_nodelist, .json = "nodelist"),
+    FIELD("SchedNodes", 'Y', "SCHEDNODES", FIELD_OF(job.expected_nodes), NULL_TEXT),
+    FIELD("ReqNodes", 'n', "REQ_NODES", FIELD_OF(wants.nodelist)),
+    FIELD("ExcNodes", 'x', "EXC_NODES", FIELD_OF(wants.exclude)),
+    FIELD("BatchHost", 'B', "EXEC_HOST", FIELD_OF(job.batch_host), .absent = "n/a"),
+    FIELD("AllocNodes", 0, "ALLOC_NODES", FIELD_OF(spec.submit_host)),
+    FIELD("NumNodes", 'D', "NODES", row_node_count, .json = "nodes"),
+    FIELD("NodeRange", 0, "NODES", node_range),
+    FIELD("MaxNodes", 0, "MAX_NODES", FIELD_OF(wants.max_nodes)),
+    FIELD("NumCPUs|MaxCPUs", 'C', "CPUS", row_cpus, .json = "cpus"),
+    FIELD("NumTasks", 0, "TASKS", FIELD_AS(at_least_one, job.ntasks), .json = "tasks"),
+    FIELD("NTPerNode", 0, "NTASKS_PER_NODE", FIELD_OF(wants.ntasks_per_node)),
+    FIELD("cpus-per-task", 0, "CPUS_PER_TASK", FIELD_AS(at_least_one, wants.cpus_per_task),
+          .json = "cpus_per_task"),
+    FIELD("MinCpus", 'c', "MIN_CPUS", FIELD_AS(min_cpus, wants)),
+    FIELD("MinMemory", 'm', "MIN_MEMORY", FIELD_AS(field_mib, wants.memory_mib)),
+    FIELD("MinMemoryCPU", 0, "MIN_MEMORY_CPU", memory_per_cpu),
+    FIELD("MinMemoryNode", 0, "MIN_MEMORY_NODE", memory_per_node),
+    FIELD("Memory", 0, "MEMORY", FIELD_AS(field_mib, job.memory_mib), .json = "memory_mib"),
+    FIELD("GPUs", 0, "GPUS", FIELD_OF(job.gpus), .json = "gpus"),
+    FIELD("tres-alloc|tres", 0, "TRES_ALLOC", row_tres),
+    FIELD("tres-per-job", 0, "TRES_PER_JOB", FIELD_AS(gpus_per_job, wants), NOT_APPLICABLE),
+    FIELD("tres-per-node|gres", 'b', "TRES_PER_NODE", FIELD_AS(gpus_per_node, wants),
+          NOT_APPLICABLE),
+    FIELD("tres-per-task", 0, "TRES_PER_TASK", FIELD_AS(gpus_per_task, wants), NOT_APPLICABLE),
+    FIELD("cpus-per-tres", 0, "CPUS_PER_TRES", FIELD_AS(cpus_per_gpu, wants.cpus_per_gpu),
+          NOT_APPLICABLE),
+    FIELD("mem-per-tres", 0, "MEM_PER_TRES", memory_per_gpu, NOT_APPLICABLE),
+    FIELD("Feature", 'f', "FEATURES", FIELD_OF(wants.constraint), NULL_TEXT, .json = "features"),
+    FIELD("OverSubscribe", 'h', "OVER_SUBSCRIBE", shares_nodes),
+    FIELD("Image", 0, "IMAGE", FIELD_OF(job.image), .json = "image"),
+
+    FIELD("Command", 'o', "COMMAND", FIELD_OF(spec.command), NULL_TEXT, .json = "command"),
+    FIELD("WorkDir", 'Z', "WORK_DIR", FIELD_OF(spec.work_dir), .json = "work_dir"),
+    FIELD("STDIN", 0, "STDIN", input_path, NULL_TEXT),
+    FIELD("STDOUT", 0, "STDOUT", output_path, NULL_TEXT, .json = "stdout"),
+    FIELD("STDERR", 0, "STDERR", error_path, NULL_TEXT, .json = "stderr"),
+    FIELD("Comment", 'k', "COMMENT", FIELD_OF(spec.comment), NULL_TEXT, .json = "comment"),
+    FIELD("WCKey", 'w', "WCKEY", FIELD_OF(spec.wckey), NULL_TEXT, .json = "wckey"),
+    FIELD("MailUser", 0, "MAIL_USER", mail_user),
+    FIELD("MailType", 0, "MAIL_TYPE", FIELD_AS(mail_types, spec), .absent = "NONE"),
+
+    FIELD("Contiguous", 'O', "CONTIGUOUS", .absent = "0"),
+    FIELD("MinTmpDisk", 'd', "MIN_TMP_DISK", .absent = "0"),
+    FIELD("Sockets", 'H', "SOCKETS_PER_NODE", .absent = "*"),
+    FIELD("Cores", 'I', "CORES_PER_SOCKET", .absent = "*"),
+    FIELD("Threads", 'J', "THREADS_PER_CORE", .absent = "*"),
+    FIELD("SCT", 'z', "S:C:T", .absent = "*:*:*"),
+    FIELD("CoreSpec", 'X', "CORE_SPEC", NOT_APPLICABLE),
+    FIELD("Licenses", 'W', "LICENSES", NULL_TEXT),
+    FIELD("SelectJobInfo", 's', "SELECT_JOBINFO", .absent = ""),
+    FIELD("AllocSID|AssocID|BoardsPerNode|NTPerBoard|Reboot|ReqSwitch|SPerBoard|Wait4Switch", 0,
+          "UNUSED", .absent = "0"),
+    FIELD("admin_comment|system_comment|BurstBuffer|BurstBufferState|ClusterFeature|Container|"
+          "MCSLabel|Network|Prefer",
+          0, "UNUSED", NULL_TEXT),
+    FIELD("DelayBoot|HetJobID|HetJobIDSet|HetJobOffset|MinTime|NTPerCore|NTPerSocket|Origin|"
+          "OriginRaw|PreemptTime|Profile|ResizeTime|SiblingsActive|SiblingsActiveRaw|"
+          "SiblingsViable|SiblingsViableRaw|tres-bind|tres-freq|tres-per-socket",
+          0, "UNUSED", NOT_APPLICABLE),
+    { 0 },
+};
+
+const struct field queue_step_fields[] = {
+    FIELD("StepID", 'i', "STEPID", row_id, .json = "id"),
+    FIELD("JobID", 0, "JOBID", FIELD_OF(job.job), .json = "job_id"),
+    FIELD("ArrayJobID", 0, "ARRAY_JOB_ID", row_array_job),
+    FIELD("ArrayTaskID", 0, "ARRAY_TASK_ID", row_array_tasks, NOT_APPLICABLE),
+    FIELD("Name|StepName", 'j', "NAME", row_name, .json = "name"),
+    FIELD("StepState|State", 0, "STATE", row_state, .json = "state"),
+    FIELD("Partition", 'P', "PARTITION", FIELD_OF(spec.partition), .json = "partition"),
+    FIELD("UserName", 'u', "USER", FIELD_OF(job.user), .json = "user_name"),
+    FIELD("UserID", 'U', "UID", FIELD_OF(job.uid), .json = "user_id"),
+    FIELD("Cluster", 0, "CLUSTER", FIELD_OF(cluster)),
+    FIELD("StartTime", 'S', "START_TIME", step_start, .json = "start_time"),
+    FIELD("TimeUsed", 'M', "TIME", time_used, .json = "elapsed_s"),
+    FIELD("TimeLimit", 'l', "TIME_LIMIT", FIELD_AS(short_limit, wants.time_limit_s),
+          .absent = "UNLIMITED"),
+    FIELD("NodeList|Nodes", 'N', "NODELIST", row_nodelist, .json = "nodelist"),
+    FIELD("NumNodes", 0, "NODES", row_node_count, .json = "nodes"),
+    FIELD("NumCPUs", 0, "CPUS", row_cpus, .json = "cpus"),
+    FIELD("NumTasks", 'A', "TASKS", FIELD_OF(step.ntasks), .json = "tasks"),
+    FIELD("tres-alloc", 0, "TRES_ALLOC", row_tres),
+    FIELD("CPUFreq|Network|ResvPort|tres-bind|tres-freq|tres-per-node|tres-per-socket|"
+          "tres-per-step|tres-per-task|cpus-per-tres|mem-per-tres",
+          0, "UNUSED", NOT_APPLICABLE),
+    { 0 },
+};

@@ -1,0 +1,153 @@
+#include "base/error.h"
+#include "cli/job/commands.h"
+#include "cli/job/common/listing.h"
+#include "cli/job/common/program.h"
+#include "cli/job/common/values.h"
+#include "cli/job/list/job_rows.h"
+#include "cli/job/list/queue_fields.h"
+
+static const char *usual_format(const struct options *options)
+{
+    if (options_flag(options, "steps"))
+        return "%.15i %.8j %.9P %.8u %.9M %N";
+    if (options_flag(options, "start"))
+        return "%.18i %.9P %.8j %.8u %.2t %.19S %.6D %20Y %R";
+    if (options_flag(options, "long"))
+        return "%.18i %.9P %.8j %.8u %.8T %.10M %.9l %.6D %R";
+    return "%.18i %.9P %.8j %.8u %.2t %.10M %.6D %R";
+}
+
+static const char *sort_order(const struct options *options)
+{
+    if (options_flag(options, "sort"))
+        return options_value(options, "sort");
+    if (options_flag(options, "steps"))
+        return "P";
+    return options_flag(options, "start") ? "S" : "P,t,-p";
+}
+
+static int read_selection(struct selection *selection, const struct options *options,
+                          struct error *err)
+{
+    const char *steps = options_value(options, "steps");
+
+    if (selection_read(selection, options, err) < 0 ||
+        value_job_ids(steps ? steps : "", true, &selection->ids, err) < 0)
+        return error_result(err);
+    /* -j and -s need no value, so one that follows after a space is an operand. */
+    for (size_t i = 0; i < options->operands.count; i++) {
+        if (!steps && !options_flag(options, "jobs"))
+            return error_usage(err, "unexpected argument '%s'", options->operands.items[i]);
+        if (value_job_ids(options->operands.items[i], true, &selection->ids, err) < 0)
+            return error_result(err);
+    }
+    if (options_flag(options, "start") && !selection->states_given)
+        selection_add_state(selection, PB__JOB_STATE__PENDING);
+    return 0;
+}
+
+static bool shows_expected_start(const struct listing *listing)
+{
+    for (size_t i = 0; i < listing->n_columns; i++) {
+        const struct field *field = listing->columns[i].field;
+
+        if (field && field->letter && strchr("SYe", field->letter))
+            return true;
+    }
+    return false;
+}
+
+/* As in Slurm, one id that nobody knows is an error, and that of a job that has just ended is not.
+ */
+static int check_known(const struct selection *selection, struct error *err)
+{
+    AUTO_JOB_ROWS struct job_rows rows = { 0 };
+    Pb__JobList request = PB__JOB_LIST__INIT;
+
+    if (selection->ids.count != 1)
+        return 0;
+    request.ended = true;
+    if (job_rows_load(&rows, &(struct selection){ .ids = selection->ids }, request, err) < 0)
+        return error_result(err);
+    if (rows.count > 0)
+        return 0;
+    error_set(err, ENOENT, "Invalid job id specified: %s", selection->ids.items[0]);
+    return error_hint(err, "sacct shows jobs that ended over an hour ago");
+}
+
+static int show(const struct options *options, struct error *err)
+{
+    bool steps = options_flag(options, "steps");
+    AUTO_LISTING struct listing listing =
+        listing_new(steps ? queue_step_fields : queue_job_fields, LISTING_PLAIN, options);
+    AUTO_SELECTION struct selection selection = { 0 };
+    AUTO_JOB_ROWS struct job_rows rows = { 0 };
+    Pb__JobList request = PB__JOB_LIST__INIT;
+
+    if (read_selection(&selection, options, err) < 0 ||
+        listing_add_chosen(&listing, options, usual_format(options), err) < 0 ||
+        query_require_cluster(options, true, err) < 0)
+        return error_result(err);
+    request.ended = selection.states_given;
+    request.steps = steps;
+    request.estimate = !steps && shows_expected_start(&listing);
+    if (job_rows_load(&rows, &selection, request, err) < 0 ||
+        (rows.count == 0 && check_known(&selection, err) < 0))
+        return error_result(err);
+    if (steps)
+        job_rows_to_steps(&rows, &selection.ids);
+    else
+        job_rows_split_arrays(&rows, &selection.ids, options_flag(options, "array"));
+    return listing_print(&listing, rows.rows, rows.count, sizeof(*rows.rows), sort_order(options),
+                         err);
+}
+
+static int squeue(struct options *options, struct error *err)
+{
+    return slurm_command_repeat(options, show, err);
+}
+
+static const struct slurm_option squeue_options[] = {
+    OPTION("jobs", 'j', "[IDS]", "only these jobs"),
+    OPTION("user|users", 'u', "USERS", "only these users' jobs", "SQUEUE_USERS"),
+    OPTION("me", 0, NULL, "only your jobs"),
+    OPTION("states", 't', "STATES", "only in these states; 'all' adds the last hour's jobs",
+           "SQUEUE_STATES"),
+    OPTION("partition|partitions", 'p', "NAMES", "only in these partitions", "SQUEUE_PARTITION"),
+    OPTION("account|accounts", 'A', "NAMES", "only of these accounts", "SQUEUE_ACCOUNT"),
+    OPTION("name|names", 'n', "NAMES", "only with these names", "SQUEUE_NAMES"),
+    OPTION("nodelist|nodes", 'w', "NODES", "only on these nodes"),
+    OPTION("reservation", 'R', "NAME", "only in this reservation"),
+    OPTION("qos", 'q', "NAMES", "only with these --qos labels", "SQUEUE_QOS"),
+    OPTION("steps", 's', "[IDS]", "list steps"),
+    OPTION("array", 'r', NULL, "a line for each task of an array", "SQUEUE_ARRAY"),
+    OPTION("start", 0, NULL, "when waiting jobs are expected to start"),
+    OPTION("long", 'l', NULL, "add the time limit"),
+    OPTION("format", 'o', "FORMAT", "the columns, as in '%.18i %j %T'", "SQUEUE_FORMAT"),
+    OPTION("Format", 'O', "NAMES", "the columns, as in JobID,Name:30,State", "SQUEUE_FORMAT2"),
+    OPTION("sort", 'S', "FIELDS", "the order, as in u,-M", "SQUEUE_SORT"),
+    OPTION("noheader", 'h', NULL, "print no headings"),
+    OPTION("noconvert", 0, NULL, "print memory in MiB"),
+    OPTION("iterate", 'i', "SECONDS", "list again and again"),
+    OPTION_JSON,
+    OPTION_CLUSTERS,
+    OPTION_MOOT("all", 'a'),
+    OPTION_MOOT("hide", 0),
+    OPTION_MOOT("array-unique", 0),
+    OPTION_MOOT("federation", 0),
+    OPTION_MOOT("local", 0),
+    OPTION_MOOT("sibling", 0),
+    OPTION_MOOT("verbose", 'v'),
+    ACCEPTED("priority", 'P', NULL, "a job has one line, however many partitions it waits in"),
+    REFUSED("licenses", 'L', "NAMES", "licences are not counted"),
+    { 0 },
+};
+
+const struct slurm_command squeue_command = {
+    .name = "squeue",
+    .usage = "[-j IDS]",
+    .summary = "List the jobs that wait or run.",
+    .example = "squeue --me --format='%.18i %.30j %.8T %R'",
+    .options = squeue_options,
+    .run = squeue,
+};

@@ -1,0 +1,52 @@
+/* One program for all the commands that users need on nodes. Its name says which it is. */
+#include "base/command.h"
+#include "cli/job/commands.h"
+#include "cli/job/common/program.h"
+#include "cli/job/report/commands.h"
+
+#include <errno.h>
+#include <stdio.h>
+
+static const struct slurm_command *const commands[] = {
+    &salloc_command, &sbatch_command, &scancel_command, &scontrol_command,
+    &sinfo_command,  &squeue_command, &srun_command,
+};
+
+static const struct command drover = {
+    .name = "drover",
+    .summary = "Reports on your jobs. The commands for admins are on the head.",
+    .example = "drover job why 12",
+    .subcommands = COMMAND_LIST(NULL),
+};
+
+static int as_itself(const char *option)
+{
+    if (streq(option, "--list")) {
+        for (size_t i = 0; i < ARRAY_SIZE(commands); i++)
+            puts(commands[i]->name);
+        return 0;
+    }
+
+    bool help = streq(option, "--help");
+
+    fputs("Usage: drover-job --list\n\n"
+          "Run it through a link that has the name of a command; --list prints those names.\n\n"
+          "Example:\n  ln -s drover-job squeue && ./squeue\n",
+          help ? stdout : stderr);
+    return help ? 0 : 2;
+}
+
+int main(int argc, char **argv)
+{
+    const char *name = program_invocation_short_name, *first = argc > 1 ? argv[1] : "";
+
+    for (size_t i = 0; i < ARRAY_SIZE(commands); i++) {
+        if (streq(name, commands[i]->name))
+            return slurm_command_main(commands[i], argv + 1);
+    }
+    if (streq(first, "--version")) {
+        puts("drover " DROVER_VERSION);
+        return 0;
+    }
+    return streq(name, drover.name) ? command_main(&drover, argc, argv) : as_itself(first);
+}

@@ -1,0 +1,137 @@
+#include "base/error.h"
+#include "base/fs.h"
+#include "base/strbuf.h"
+#include "base/units.h"
+#include "base/xalloc.h"
+#include "cli/job/commands.h"
+#include "cli/job/submit/allocation.h"
+#include "cli/job/submit/directives.h"
+#include "cli/job/submit/export.h"
+#include "proto/wire.h"
+
+#include <inttypes.h>
+#include <stdio.h>
+
+#define MAX_SCRIPT (4 * MIB)
+
+static int read_script(struct options *options, struct strbuf *script, struct error *err)
+{
+    const char *wrapped = options_value(options, "wrap");
+    const char *path = options->operands.count ? options->operands.items[0] : NULL;
+
+    if (wrapped && path)
+        return error_usage(err, "--wrap takes the place of a script; quote its command, and '%s'",
+                           path);
+    if (wrapped) {
+        strbuf_printf(script, "#!/bin/sh\n# This script was created by sbatch --wrap.\n\n%s\n",
+                      wrapped);
+        return 0;
+    }
+    if (path && streq(path, ":"))
+        return error_set(err, ENOTSUP, "heterogeneous jobs are not supported");
+    if (path && fs_read(path, MAX_SCRIPT, script, err) < 0)
+        return error_result(err);
+
+    int result = path ? 0 : fs_read_fd(STDIN_FILENO, MAX_SCRIPT, script);
+
+    if (result < 0)
+        return error_set(err, -result, "cannot read a script from stdin: %s", strerror(-result));
+    if (directives_read(script, path ? path : "(stdin)", options, err) < 0)
+        return error_result(err);
+    if (options_flag(options, "wrap"))
+        return error_usage(err, "--wrap cannot stand in a script");
+    return 0;
+}
+
+static void add_defaults(struct submission *submission, const struct options *options)
+{
+    Pb__JobSpec *spec = &submission->spec;
+
+    if (is_empty(spec->name) && options->operands.count)
+        spec->name = basename(options->operands.items[0]);
+    if (is_empty(spec->name))
+        spec->name = options_flag(options, "wrap") ? "wrap" : "sbatch";
+    if (is_empty(submission->files.output))
+        submission->files.output = is_empty(spec->array) ? "slurm-%j.out" : "slurm-%A_%a.out";
+    spec->files = &submission->files;
+}
+
+static void announce(const struct options *options, const Pb__Submitted *reply)
+{
+    bool parsable = options_flag(options, "parsable");
+
+    if (options_flag(options, "quiet"))
+        return;
+    printf("%s%" PRIu64, parsable ? "" : "Submitted batch job ", reply->job);
+    if (options_flag(options, "clusters"))
+        printf("%s%s", parsable ? ";" : " on cluster ", reply->cluster);
+    putchar('\n');
+    fflush(stdout);
+}
+
+static int wait_for_end(uint64_t job, struct error *err)
+{
+    AUTO_MESSAGE Pb__JobNews *news = NULL;
+
+    if (allocation_news(job, PB__JOB_WAIT__UNTIL__ENDED, &news, err) < 0)
+        return error_prefix(err, "cannot wait for job %" PRIu64, job);
+    if (news->exit_code)
+        return (int)news->exit_code;
+    return news->state != PB__JOB_STATE__COMPLETED || news->signal;
+}
+
+static int submit(struct submission *submission, const struct options *options,
+                  const struct strbuf *script, Pb__Submitted **reply, struct error *err)
+{
+    AUTO_STRLIST struct strlist env = { 0 };
+    AUTO_STRBUF struct strbuf packed_env = { 0 }, packed_args = { 0 };
+    AUTO_FREE char *command = NULL;
+    Pb__Submit request = PB__SUBMIT__INIT;
+    const struct strlist *words = &options->operands;
+
+    if (export_environment(options, environ, &env, err) < 0)
+        return error_result(err);
+    export_step_defaults(options, &env);
+    strlist_pack(&env, &packed_env);
+    if (words->count) {
+        strlist_pack(&(struct strlist){ words->items + 1, words->count - 1 }, &packed_args);
+        command = submission_absolute_path(submission->submit_dir, words->items[0]);
+        submission->spec.command = command;
+    }
+    request.script = message_bytes(script);
+    request.argv = message_bytes(&packed_args);
+    request.env = message_bytes(&packed_env);
+    if (allocation_submit(submission, options, request, reply, err) < 0)
+        return error_prefix(err, "Batch job submission failed");
+    return 0;
+}
+
+static int sbatch(struct options *options, struct error *err)
+{
+    AUTO_STRBUF struct strbuf script = { 0 };
+    AUTO_SUBMISSION struct submission submission = { 0 };
+    AUTO_MESSAGE Pb__Submitted *reply = NULL;
+
+    submission_init(&submission);
+    if (read_script(options, &script, err) < 0 || submission_read(&submission, options, err) < 0)
+        return error_result(err);
+    add_defaults(&submission, options);
+    if (submit(&submission, options, &script, &reply, err) < 0)
+        return error_result(err);
+    if (options_flag(options, "test-only"))
+        return 0;
+    announce(options, reply);
+    return options_flag(options, "wait") ? wait_for_end(reply->job, err) : 0;
+}
+
+const struct slurm_command sbatch_command = {
+    .name = "sbatch",
+    .usage = "[SCRIPT [ARGUMENT]...]",
+    .summary = "Queue a script, from a file or stdin. Options may also stand in its #SBATCH lines.",
+    .example = "sbatch --nodes=2 --time=1:00:00 job.sh",
+    .options = submission_options,
+    .bit = FOR_SBATCH,
+    .env_prefix = "SBATCH",
+    .runs_a_program = true,
+    .run = sbatch,
+};
