@@ -1,7 +1,7 @@
 /* `drover check`, which needs no daemon. */
-#include "base/command.h"
 #include "base/error.h"
 #include "base/text.h"
+#include "cli/drover/commands.h"
 #include "config/cluster.h"
 
 #include <stdio.h>

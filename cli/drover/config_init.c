@@ -1,8 +1,8 @@
 /* `drover config init`, which needs no daemon. */
 #include "base/address.h"
-#include "base/command.h"
 #include "base/error.h"
 #include "base/strbuf.h"
+#include "cli/drover/commands.h"
 
 #include <ifaddrs.h>
 #include <net/if.h>

@@ -1,0 +1,81 @@
+#include "lab/machine.h"
+
+#include "base/log.h"
+#include "base/spawn.h"
+#include "base/xalloc.h"
+#include "lab/folder.h"
+#include "lab/wiring.h"
+
+#include <signal.h>
+
+int machine_power_on(struct machine *machine, struct error *err)
+{
+    if (machine->pid)
+        return 0;
+
+    AUTO_FREE char *name = xasprintf("%s.log", machine->node->name);
+    AUTO_CLOSE int log_fd = folder_open_log(machine->lab, name, err);
+
+    if (log_fd < 0)
+        return log_fd;
+
+    pid_t pid = (machine->lab->vms ? vm_start : process_node_start)(machine, log_fd, err);
+
+    if (pid < 0)
+        return pid;
+    machine->pid = pid;
+    machine->has_ports = true;
+    machine->crashed = false;
+    return machine->unplugged ? 0 : wiring_set_ports(machine->node, true, err);
+}
+
+int machine_power_off(struct machine *machine, struct error *err)
+{
+    /* First, or the dying processes would close their connections, as no dead machine does. */
+    int result = machine->has_ports ? wiring_remove_ports(machine->node, err) : 0;
+
+    machine->has_ports = false;
+    if (machine->pid) {
+        kill(-machine->pid, SIGKILL);
+        spawn_wait(machine->pid);
+    }
+    machine->pid = 0;
+    close_fd(&machine->monitor);
+    return result;
+}
+
+int machine_link_down(struct machine *machine, struct error *err)
+{
+    machine->unplugged = true;
+    return machine->has_ports ? wiring_set_ports(machine->node, false, err) : 0;
+}
+
+int machine_link_up(struct machine *machine, struct error *err)
+{
+    machine->unplugged = false;
+    return machine->has_ports ? wiring_set_ports(machine->node, true, err) : 0;
+}
+
+int machine_kill_agent(struct machine *machine, struct error *err)
+{
+    if (!machine->pid) {
+        error_record(err, ESRCH, "it is powered off");
+        return error_hint(err, "start it with 'drover lab fault power-on %s'", machine->node->name);
+    }
+    if (machine->lab->vms)
+        return vm_kill_agent(machine, err);
+    return kill(machine->pid, SIGINT) < 0 ? error_set(err, errno, "cannot signal it: %m") : 0;
+}
+
+void machine_ended(struct machine *machine, int wait_status)
+{
+    /* Such a VM ends when it reboots, so that it fetches its kernel anew, as firmware would. */
+    bool reboots = wait_status == 0 && machine->lab->vms && vm_boots_directly(machine);
+    struct error err = { 0 };
+
+    log_info("%s ended with status %d", machine->node->name, spawn_exit_code(wait_status));
+    machine->pid = 0;
+    machine->crashed = wait_status != 0;
+    if (machine_power_off(machine, &err) < 0 || (reboots && machine_power_on(machine, &err) < 0))
+        log_failure(&err);
+}

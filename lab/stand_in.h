@@ -1,0 +1,19 @@
+/* Changes one entry of a configuration's `nodes` into what the lab can supply. */
+#pragma once
+#include "config/value.h"
+#include "lab/lab.h"
+
+struct stand_in {
+    const struct lab *lab;
+    const struct strlist *kernelless;
+    struct pool *pool;
+    struct strlist *notes;
+    uint64_t macs_given;
+    /* Set for each entry: */
+    const char *nodes; /* its key */
+    size_t count;
+    const struct node_config *node; /* its first, as the site has it */
+    const struct value *entry;      /* replaced as it changes */
+};
+
+void stand_in_apply(struct stand_in *stand_in);

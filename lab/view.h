@@ -1,0 +1,17 @@
+/* What the lab's processes see of the file system. Each call needs a mount namespace of its own. */
+#pragma once
+#include "base/util.h"
+
+struct error;
+
+/* Gives the head its own /run, /proc, /sys, users and host names. */
+int view_make_head(const char *dir, struct error *err);
+
+/* From the head's view, gives a node its own /run, /proc and /sys. */
+int view_make_node(const char *dir, struct error *err);
+
+/* If a folder above the lab's is closed to ordinary users, shows only the lab's folder in it. */
+int view_open_way(const char *dir, struct error *err);
+
+/* Whether `path` is `folder` or lies under it. */
+bool path_is_within(const char *path, const char *folder);

@@ -1,0 +1,168 @@
+/* A node of the qemu backend. QEMU runs in the lab's folder, so no path needs quoting. */
+#include "base/log.h"
+#include "base/xalloc.h"
+#include "lab/child.h"
+#include "lab/kernel.h"
+#include "lab/machine.h"
+#include "lab/plan.h"
+#include "lab/wiring.h"
+
+#include <fcntl.h>
+#include <inttypes.h>
+#include <signal.h>
+#include <sys/socket.h>
+
+#define OVMF_CODE "/usr/share/OVMF/OVMF_CODE_4M.fd"
+#define OVMF_VARS "/usr/share/OVMF/OVMF_VARS_4M.fd"
+/* The x86-64-v2 level and a source of entropy. More features only make emulation slower. */
+#define EMULATED_CPU "qemu64,+ssse3,+sse4.1,+sse4.2,+popcnt,+rdrand"
+#define FETCH_RETRY_US 250000
+#define KEY_PRESS_US 500000
+
+struct launch {
+    const struct machine *machine;
+    int monitor; /* QEMU's end */
+};
+
+bool vm_boots_directly(const struct machine *machine)
+{
+    return streq(lab_firmware(machine->lab, machine->node), "direct");
+}
+
+static PRINTF_LIKE(3, 4) void add_option(struct strlist *argv, const char *name, const char *format,
+                                         ...)
+{
+    va_list args;
+
+    strlist_add(argv, name);
+    va_start(args, format);
+    strlist_add_owned(argv, xvasprintf(format, args));
+    va_end(args);
+}
+
+static void add_cards(const struct machine *machine, struct strlist *argv)
+{
+    const struct node_config *node = machine->node;
+
+    for (size_t i = 0; i < node->n_interfaces; i++) {
+        const struct interface_config *interface = &node->interfaces[i];
+        bool boots = interface == node_boot_interface(node) && !vm_boots_directly(machine);
+
+        if (interface->unsupported)
+            continue;
+        add_option(argv, "-netdev", "tap,id=net%zu,ifname=%s,script=no,downscript=no", i,
+                   wiring_port_name(node, i).text);
+        add_option(argv, "-device", "%s,netdev=net%zu,mac=%s,%s",
+                   lab_card(machine->lab, node)->device, i, interface->mac,
+                   boots ? "bootindex=1" : "romfile=");
+    }
+    for (unsigned i = 0; i < node->hardware.gpus; i++)
+        add_option(argv, "-device", "virtio-gpu-pci");
+}
+
+static void add_shares(const struct node_config *node, struct strlist *argv)
+{
+    for (size_t i = 0; i < node->n_mounts; i++) {
+        const char *tag = node->mounts[i].source;
+
+        if (streq(node->mounts[i].type, "9p"))
+            add_option(argv, "-virtfs",
+                       "local,id=fs%zu,path=%s%s,mount_tag=%s,security_model=passthrough,"
+                       "multidevs=remap",
+                       i, streq(tag, PLAN_HOME_TAG) ? "" : "shares/", tag, tag);
+    }
+}
+
+/* Like firmware, it keeps asking until the head gives it something to boot. */
+static void add_kernel(const struct lab *lab, const struct node_config *node, struct strlist *argv)
+{
+    AUTO_FREE char *stem = xasprintf("run/%s", node->name);
+    AUTO_BOOT_DOWNLOAD struct boot_download files = { 0 };
+    struct error err = { 0 }, last = { 0 };
+
+    while (kernel_download(lab, node, stem, &files, &err) < 0) {
+        if (!streq(err.cause, last.cause))
+            log_failure(&err);
+        last = err;
+        usleep(FETCH_RETRY_US);
+    }
+
+    AUTO_FREE char *unpacked = kernel_unpack(files.kernel);
+
+    STRLIST_ADD(argv, "-no-reboot", "-kernel", unpacked ? unpacked : files.kernel, "-initrd",
+                files.initrd, "-append", files.arguments);
+}
+
+static void add_firmware(const struct machine *machine, struct strlist *argv)
+{
+    if (vm_boots_directly(machine)) {
+        add_option(argv, "-machine", "pc");
+        add_kernel(machine->lab, machine->node, argv);
+        return;
+    }
+    /* Without graphics, the firmware writes to the serial port. */
+    STRLIST_ADD(argv, "-machine", "pc,graphics=off", "-boot", "strict=on,reboot-timeout=1000");
+    if (streq(lab_firmware(machine->lab, machine->node), "uefi")) {
+        add_option(argv, "-drive", "if=pflash,format=raw,readonly=on,file=" OVMF_CODE);
+        add_option(argv, "-drive", "if=pflash,format=raw,snapshot=on,file=" OVMF_VARS);
+    }
+}
+
+static int run_qemu(void *arg, struct error *err)
+{
+    const struct launch *launch = arg;
+    const struct machine *machine = launch->machine;
+    const struct node_config *node = machine->node;
+    bool kvm = machine->settings->kvm;
+    AUTO_STRLIST struct strlist argv = { 0 };
+    sigset_t none;
+
+    sigemptyset(&none);
+    sigprocmask(SIG_SETMASK, &none, NULL);
+    if (chdir(machine->lab->dir) < 0 || fcntl(launch->monitor, F_SETFD, 0) < 0)
+        return error_set(err, errno, "cannot prepare for QEMU: %m");
+    STRLIST_ADD(&argv, QEMU_PROGRAM, "-name", node->name, QEMU_BARE_OPTIONS, "-accel",
+                kvm ? "kvm" : "tcg,tb-size=256", "-cpu", kvm ? "host" : EMULATED_CPU, "-serial",
+                "chardev:console", "-mon", "monitor");
+    add_option(&argv, "-smp", "cores=%u", node->hardware.cores);
+    add_option(&argv, "-m", "%" PRIu64 "M", node->hardware.memory_mib);
+    add_option(&argv, "-chardev", "file,id=console,append=on,path=logs/%s.console", node->name);
+    add_option(&argv, "-chardev", "socket,id=monitor,fd=%d", launch->monitor);
+    add_cards(machine, &argv);
+    add_shares(node, &argv);
+    add_firmware(machine, &argv);
+    execvpe(QEMU_PROGRAM, argv.items, (char *const[]){ "TMPDIR=run", NULL });
+    return error_set(err, errno, "cannot run " QEMU_PROGRAM ": %m");
+}
+
+pid_t vm_start(struct machine *machine, int log_fd, struct error *err)
+{
+    int ends[2];
+
+    if (wiring_add_ports(machine->lab, machine->node, NULL, err) < 0)
+        return error_result(err);
+    if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) < 0)
+        return error_set(err, errno, "cannot make a socket for QEMU's monitor: %m");
+
+    AUTO_CLOSE int theirs = ends[1];
+    struct launch launch = { machine, theirs };
+
+    machine->monitor = ends[0];
+    return child_start(
+        &(struct child){ .log_fd = log_fd, .keep = { theirs }, .run = run_qemu, .arg = &launch },
+        err);
+}
+
+/* A node's init answers Ctrl-Alt-Del by killing the agent, which needs neither head nor image. */
+int vm_kill_agent(const struct machine *machine, struct error *err)
+{
+    static const char command[] = "sendkey ctrl-alt-delete\n";
+    char echoed[4096];
+
+    while (recv(machine->monitor, echoed, sizeof(echoed), MSG_DONTWAIT) > 0)
+        continue;
+    if (send(machine->monitor, command, strlen(command), MSG_DONTWAIT | MSG_NOSIGNAL) < 0)
+        return error_set(err, errno, "cannot reach QEMU's monitor: %m");
+    usleep(KEY_PRESS_US); /* a keyboard does not say when its keys have been read */
+    return 0;
+}
