@@ -139,7 +139,7 @@ static int write_tar(const struct tree *tree, int fd, struct error *err)
         total += tree->inodes[i]->size;
     packer.progress = progress_start("packing", total);
     if (archive_write_set_format_pax_restricted(packer.tar) != ARCHIVE_OK ||
-        archive_write_set_options(packer.tar, "hdrcharset=BINARY,xattrheader=SCHILY") !=
+        archive_write_set_options(packer.tar, "hdrcharset=BINARY,xattrheader=LIBARCHIVE") !=
             ARCHIVE_OK ||
         archive_write_set_bytes_per_block(packer.tar, 0) != ARCHIVE_OK ||
         archive_write_open_fd(packer.tar, fd) != ARCHIVE_OK)
