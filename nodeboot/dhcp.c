@@ -82,8 +82,8 @@ static void describe_network(const struct network_config *network, size_t tag,
     strbuf_printf(out, "dhcp-range=set:net%zu,%s,static,%s,2m\n", tag,
                   ipv4_text(network->subnet).text,
                   ipv4_text(ipv4_mask(network->prefix_length)).text);
-    strbuf_printf(out, "dhcp-boot=tag:ipxe,tag:net%zu,http://%s:%d" IPXE_START_PATH "\n", tag,
-                  ipv4_text(network->head).text, SITE_PORT_BOOT);
+    strbuf_printf(out, "dhcp-boot=tag:ipxe,tag:net%zu,http://%s:%d" IPXE_START_PATH ",,%s\n", tag,
+                  ipv4_text(network->head).text, SITE_PORT_BOOT, ipv4_text(network->head).text);
     /* iPXE waits 16 s for an IPv6 router. A lifetime of 0 answers it, and offers no route. */
     strbuf_printf(out, "dhcp-range=::,constructor:%s,ra-only\nra-param=%s,0,0\n", interface,
                   interface);

@@ -13,19 +13,17 @@
 #define FINGERPRINT_LENGTH 64
 #define BUS_PCI 1
 
-const char ipxe_start_script[] =
-    "#!ipxe\n"
-    ":again\n"
-    "chain --autofree " IPXE_SCRIPT_PATH "?mac=${netX/mac}&card=${netX/busid} ||\n"
-    "imgfree\n"
-    "sleep 3\n"
-    "goto again\n";
-
-/* iPXE has no quoting, so there is no way to pass these on. */
-static bool means_something_to_ipxe(const char *word)
+void ipxe_start_script(struct strbuf *out)
 {
-    return streq(word, "||") || streq(word, "&&") || streq(word, ";") || *word == '#' ||
-           strstr(word, "${") || ends_with(word, "\\");
+    strbuf_printf(out,
+                  "#!ipxe\n"
+                  ":again\n"
+                  "chain --autofree http://${next-server}:%d" IPXE_SCRIPT_PATH
+                  "?mac=${netX/mac}&card=${netX/busid} ||\n"
+                  "imgfree\n"
+                  "sleep 3\n"
+                  "goto again\n",
+                  SITE_PORT_BOOT);
 }
 
 /* For the drivers that load before the image is there. All others get theirs from modprobe.d. */
@@ -39,6 +37,7 @@ static void add_module_rules(const struct node_config *node, struct strlist *arg
         const struct pair_config *options = &node->module_options[i];
         AUTO_STRLIST struct strlist words = { 0 };
 
+        /* iPXE has no quoting. */
         if (!strpbrk(options->value, "\"\\$"))
             strlist_split(&words, options->value, " \t\r\n");
         for (size_t j = 0; j < words.count; j++)
@@ -70,7 +69,7 @@ static void kernel_arguments(const struct node_config *node,
     identity_format(&identity, args);
     add_module_rules(node, args);
     for (size_t i = 0; i < node->kernel_args.count; i++)
-        strlist_split(args, node->kernel_args.items[i], " \t\r\n");
+        strlist_add(args, node->kernel_args.items[i]);
 }
 
 void ipxe_boot_script(const struct node_config *node, const struct interface_config *interface,
@@ -102,12 +101,8 @@ int ipxe_check_node(const struct node_config *node, struct error *err)
     size_t length = FINGERPRINT_LENGTH + MAC_TEXT_SIZE;
 
     kernel_arguments(node, node_boot_interface(node), "", &args);
-    for (size_t i = 0; i < args.count; i++) {
-        if (means_something_to_ipxe(args.items[i]))
-            return error_set(err, EINVAL, "node %s: iPXE cannot pass on the kernel argument '%s'",
-                             node->name, args.items[i]);
+    for (size_t i = 0; i < args.count; i++)
         length += strlen(args.items[i]) + 1;
-    }
     if (length > MAX_COMMAND_LINE) {
         error_set(err, E2BIG, "node %s: its kernel command line is %zu characters too long",
                   node->name, length - MAX_COMMAND_LINE);

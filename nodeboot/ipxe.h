@@ -11,7 +11,7 @@ struct strbuf;
 #define IPXE_DRIVERS "drivers.cpio"
 
 /* What every node runs first: it asks for the node's own script until that boots. */
-extern const char ipxe_start_script[];
+void ipxe_start_script(struct strbuf *out);
 
 /* Boots the three files beneath `files_path` on the head. */
 void ipxe_boot_script(const struct node_config *node, const struct interface_config *interface,
@@ -20,7 +20,7 @@ void ipxe_boot_script(const struct node_config *node, const struct interface_con
 /* Shows the reason on the console, and fails. */
 void ipxe_refusal_script(const char *reason, struct strbuf *out);
 
-/* Fails if iPXE would alter the node's kernel arguments, or the kernel would cut them off. */
+/* Fails if the kernel would cut off the node's command line. */
 int ipxe_check_node(const struct node_config *node, struct error *err);
 
 /* The PCI vendor and device in iPXE's `busid`, "01:80:86:10:0e"; 0 if it is anything else. */

@@ -83,6 +83,14 @@ static int find_image(struct head *head, const struct machine *machine,
     return error_hint(err, "make it with 'drover image build' or 'drover image import'");
 }
 
+static void answer_start(struct http_request *request)
+{
+    AUTO_STRBUF struct strbuf script = { 0 };
+
+    ipxe_start_script(&script);
+    http_send_text(request, script.data);
+}
+
 static void answer_script(struct head *head, struct bundles *bundles, struct http_request *http)
 {
     struct script_request request = { head, http, "" };
@@ -114,7 +122,7 @@ static void answer_file(struct head *head, const struct bundles *bundles,
 void requests_answer(struct head *head, struct bundles *bundles, struct http_request *request)
 {
     if (streq(http_path(request), IPXE_START_PATH))
-        http_send_text(request, ipxe_start_script);
+        answer_start(request);
     else if (streq(http_path(request), IPXE_SCRIPT_PATH))
         answer_script(head, bundles, request);
     else

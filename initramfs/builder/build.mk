@@ -1,1 +1,2 @@
 PACKAGES += libzstd-dev
+TEST_PACKAGES += cpio iproute2 kmod zstd
