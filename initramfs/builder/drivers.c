@@ -42,15 +42,17 @@ struct picker {
     const struct kernel_files *kernel;
     struct kmod_ctx *library;
     char *modules_dir;     /* within the image */
-    struct strlist paths;  /* of all modules, from modules.dep */
-    struct strlist wanted; /* names and aliases; it grows as dependencies are found */
+    struct strlist lines;  /* of modules.dep, each cut in two at its colon */
+    struct map paths;      /* from a module's name to the first half of its line */
+    struct strlist wanted; /* names; it grows as dependencies are found */
 };
 
 static void picker_free(struct picker *picker)
 {
     kmod_unref(picker->library);
     free(picker->modules_dir);
-    strlist_free(&picker->paths);
+    strlist_free(&picker->lines);
+    map_free(&picker->paths, NULL);
     strlist_free(&picker->wanted);
 }
 
@@ -90,22 +92,29 @@ static int read_index(const struct picker *picker, const char *name, struct strl
     return 0;
 }
 
-static void want(struct picker *picker, const char *name)
+/* Of a module's file, or of a name in either spelling. The caller frees it. */
+static char *module_name(const char *path)
 {
+    char *name = xstrndup(basename(path), strcspn(basename(path), "."));
+
+    for (char *dash = name; (dash = strchr(dash, '-'));)
+        *dash = '_';
+    return name;
+}
+
+static void want(struct picker *picker, const char *name_or_path)
+{
+    AUTO_FREE char *name = module_name(name_or_path);
+
     if (!strlist_contains(&picker->wanted, name))
         strlist_add(&picker->wanted, name);
 }
 
 static void want_by_path(struct picker *picker, const char *pattern)
 {
-    for (size_t i = 0; i < picker->paths.count; i++) {
-        if (fnmatch(pattern, picker->paths.items[i], 0) != 0)
-            continue;
-
-        const char *file = basename(picker->paths.items[i]);
-        AUTO_FREE char *name = xstrndup(file, strcspn(file, "."));
-
-        want(picker, name);
+    for (size_t i = 0; i < picker->lines.count; i++) {
+        if (fnmatch(pattern, picker->lines.items[i], 0) == 0)
+            want(picker, picker->lines.items[i]);
     }
 }
 
@@ -122,24 +131,17 @@ static void want_listed(struct picker *picker, struct kmod_list *modules)
 }
 
 /* Its neighbours too: some drivers come in parts that load each other, as mlx4 does. */
-static void want_with_neighbours(struct picker *picker, const char *name)
+static void want_with_neighbours(struct picker *picker, const char *module)
 {
-    struct kmod_module *module;
+    AUTO_FREE char *name = module_name(module);
+    const char *path = map_get(&picker->paths, name);
 
     want(picker, name);
-    if (kmod_module_new_from_name(picker->library, name, &module) < 0)
-        return;
-
-    const char *path = kmod_module_get_path(module);
-    const char *folder = path ? strstr(path, "/drivers/net/ethernet/") : NULL;
-
-    if (folder) {
-        int length = (int)(strrchr(folder, '/') - folder);
-        AUTO_FREE char *pattern = xasprintf("*%.*s/*", length, folder);
+    if (path && strstr(path, "/drivers/net/ethernet/")) {
+        AUTO_FREE char *pattern = xasprintf("%.*s*", (int)(basename(path) - path), path);
 
         want_by_path(picker, pattern);
     }
-    kmod_module_unref(module);
 }
 
 /* From the lines "alias pci:vVENDORdDEVICEsv... MODULE", whatever they say of the subsystem. */
@@ -184,37 +186,36 @@ static int add_firmware(struct picker *picker, struct kmod_module *module, struc
     return result;
 }
 
-static int add_module(struct picker *picker, struct kmod_module *module, struct error *err)
+static int add_module(struct picker *picker, const char *name, struct error *err)
 {
-    const char *path = kmod_module_get_path(module);
-    const char *in_image = path ? starts_with(path, picker->kernel->dir) : NULL;
-    struct kmod_list *before = NULL, *after = NULL;
+    const char *relative = map_get(&picker->paths, name);
 
-    if (!in_image || strstr(in_image, "/../")) /* built in, or not the image's */
+    if (!relative) /* built in, or unknown to this kernel */
         return 0;
-    want_listed(picker, kmod_module_get_dependencies(module));
+
+    AUTO_FREE char *path = xasprintf("%s/%s", picker->modules_dir, relative);
+    AUTO_FREE char *copy = xasprintf("%s/%s", picker->kernel->dir, path);
+    AUTO_STRLIST struct strlist needs = { 0 };
+    struct kmod_list *before = NULL, *after = NULL;
+    struct kmod_module *module;
+
+    /* libkmod would leave out the dependencies that have not been fetched yet. */
+    strlist_split(&needs, relative + strlen(relative) + 1, " ");
+    for (size_t i = 0; i < needs.count; i++)
+        want(picker, needs.items[i]);
+    if (streq(name, TRANSCEIVER_LIBRARY))
+        want_by_path(picker, TRANSCEIVER_DRIVERS);
+    if (add_file(picker, path, err) < 0)
+        return error_result(err);
+    if (kmod_module_new_from_path(picker->library, copy, &module) < 0)
+        return 0; /* it is in the index, but not in the image */
     kmod_module_get_softdeps(module, &before, &after);
     want_listed(picker, before);
     want_listed(picker, after);
-    if (streq(kmod_module_get_name(module), TRANSCEIVER_LIBRARY))
-        want_by_path(picker, TRANSCEIVER_DRIVERS);
-    if (add_file(picker, in_image + 1, err) < 0)
-        return error_result(err);
-    return add_firmware(picker, module, err);
-}
 
-static int add_wanted(struct picker *picker, struct error *err)
-{
-    int result = 0;
+    int result = add_firmware(picker, module, err);
 
-    for (size_t i = 0; result == 0 && i < picker->wanted.count; i++) {
-        struct kmod_module *module;
-
-        if (kmod_module_new_from_name(picker->library, picker->wanted.items[i], &module) < 0)
-            continue;
-        result = add_module(picker, module, err);
-        kmod_module_unref(module);
-    }
+    kmod_module_unref(module);
     return result;
 }
 
@@ -252,10 +253,19 @@ static int open_picker(struct picker *picker, struct error *err)
         return error_set(err, ENOMEM, "cannot start libkmod");
     kmod_set_log_priority(picker->library, 0);
     kmod_load_resources(picker->library);
-    if (read_index(picker, "modules.dep", &picker->paths, err) < 0)
+    if (read_index(picker, "modules.dep", &picker->lines, err) < 0)
         return error_result(err);
-    for (size_t i = 0; i < picker->paths.count; i++)
-        *strchrnul(picker->paths.items[i], ':') = '\0';
+    for (size_t i = 0; i < picker->lines.count; i++) {
+        char *path = picker->lines.items[i], *colon = strchr(path, ':');
+
+        if (!colon || strstr(path, "../"))
+            continue;
+        *colon = '\0';
+
+        AUTO_FREE char *name = module_name(path);
+
+        map_put(&picker->paths, name, path);
+    }
     return 0;
 }
 
@@ -270,7 +280,11 @@ int drivers_add(struct cpio *cpio, const struct kernel_files *kernel, uint32_t c
     if (add_indexes_and_rules(&picker, err) < 0 || open_picker(&picker, err) < 0 ||
         want_for_card(&picker, card, err) < 0)
         return error_result(err);
-    return add_wanted(&picker, err);
+    for (size_t i = 0; i < picker.wanted.count; i++) {
+        if (add_module(&picker, picker.wanted.items[i], err) < 0)
+            return error_result(err);
+    }
+    return 0;
 }
 
 bool drivers_kernel_takes_zstd(const struct kernel_files *kernel)

@@ -29,9 +29,16 @@ static const char make_kernel[] =
     "echo 'blacklist slow' >image/etc/modprobe.d/site.conf\n"
     "depmod -b image 1.0\n";
 
-static int fetch_nothing(void *arg UNUSED, const char *path, struct error *err)
+/* As on the head, a file is there only once it has been asked for. */
+static int fetch(void *arg UNUSED, const char *path, struct error *err)
 {
-    return error_set(err, ENOENT, "no %s", path);
+    AUTO_FREE char *source = xasprintf("image/%s", path);
+    AUTO_FREE char *copy = xasprintf("install -D %s copies/%s", source, path);
+
+    if (!fs_exists(source))
+        return error_set(err, ENOENT, "no %s", path);
+    sandbox_shell(copy);
+    return 0;
 }
 
 static void write_archive(struct cpio *cpio, bool compress)
@@ -89,19 +96,22 @@ static void a_card_gets_its_own_drivers_and_an_unknown_one_gets_all(void **state
         uint32_t card;
         bool fast, slow;
     } cases[] = {
-        { 0x11112222, true, false }, { 0x33334444, false, true },     { 0x1af41000, false, false },
+        { 0x11112222, true, false }, { 0x33334444, false, true },      { 0x1af41000, false, false },
         { 0x55556666, true, true },  { DRIVERS_ANY_CARD, true, true },
     };
     static const char *const parts_of_fast[] = { ETHERNET "acme/fast.ko",
                                                  ETHERNET "acme/fast_en.ko", MODULES "lib/crc.ko",
                                                  "/lib/firmware/acme/fast.bin" };
+    AUTO_FREE char *copies = xstrdup(sandbox_path("copies"));
 
     sandbox_shell(make_kernel);
     for (size_t i = 0; i < ARRAY_SIZE(cases); i++) {
-        const struct kernel_files kernel = { sandbox_path("image"), "1.0", fetch_nothing, NULL };
+        const struct kernel_files kernel = { copies, "1.0", fetch, NULL };
         AUTO_CPIO struct cpio cpio = { 0 };
         struct error err;
 
+        sandbox_shell(
+            "rm -rf copies; cp -r image copies; rm -r copies/lib/firmware copies" MODULES);
         assert_ok(drivers_add(&cpio, &kernel, cases[i].card, &err), &err);
         for (size_t j = 0; j < ARRAY_SIZE(parts_of_fast); j++) {
             if (cpio_has(&cpio, parts_of_fast[j]) != cases[i].fast)
@@ -118,7 +128,7 @@ static void a_card_gets_its_own_drivers_and_an_unknown_one_gets_all(void **state
 
 static void a_kernel_without_modules_needs_nothing(void **state UNUSED)
 {
-    const struct kernel_files kernel = { sandbox_path("."), "1.0", fetch_nothing, NULL };
+    const struct kernel_files kernel = { sandbox_path("."), "1.0", fetch, NULL };
     AUTO_CPIO struct cpio cpio = { 0 };
     struct error err;
 
@@ -129,7 +139,7 @@ static void a_kernel_without_modules_needs_nothing(void **state UNUSED)
 static void only_a_kernel_that_says_so_gets_zstd(void **state UNUSED)
 {
     AUTO_FREE char *dir = xstrdup(sandbox_path("."));
-    const struct kernel_files kernel = { dir, "1.0", fetch_nothing, NULL };
+    const struct kernel_files kernel = { dir, "1.0", fetch, NULL };
 
     assert_false(drivers_kernel_takes_zstd(&kernel));
     sandbox_shell("mkdir boot; printf '#\\n# CONFIG_RD_ZSTD is not set\\n' >boot/config-1.0");
