@@ -12,7 +12,6 @@
 #include <signal.h>
 #include <sys/socket.h>
 #include <sys/un.h>
-#include <sys/wait.h>
 
 #define REQUEST_TIMEOUT_MS 5000
 #define GENTLE_STOP_MS 20000
@@ -134,6 +133,5 @@ int control_shut_down(const char *dir, struct error *err)
         kill(pid, SIGKILL);
     if (!child_await(pid, FORCED_STOP_MS))
         return error_set(err, ETIMEDOUT, "a process of the lab in %s cannot be killed", dir);
-    waitpid(pid, NULL, WNOHANG); /* it is our child if we started it */
     return 0;
 }

@@ -228,13 +228,12 @@ static int prepare(void *arg, struct error *err)
     prctl(PR_SET_NAME, "lab-supervisor");
     umask(022);
     setenv("PATH", SPAWN_PATH, 1);
-    signal(SIGCHLD, SIG_DFL);
     sigemptyset(&signals);
     sigaddset(&signals, SIGCHLD);
     sigaddset(&signals, SIGTERM);
     sigprocmask(SIG_BLOCK, &signals, NULL);
     s->signals = signalfd(-1, &signals, SFD_CLOEXEC);
-    if (s->signals < 0 || chdir("/") < 0 || sethostname(LAB_HEAD_NAME, strlen(LAB_HEAD_NAME)) < 0)
+    if (s->signals < 0 || sethostname(LAB_HEAD_NAME, strlen(LAB_HEAD_NAME)) < 0)
         return error_set(err, errno, "cannot start the lab's supervisor: %m");
     if (root_unshare(err) < 0 || view_make_head(s->lab->dir, err) < 0 ||
         wiring_make_switch(s->lab, err) < 0)
@@ -267,6 +266,30 @@ static int run(void *arg, UNUSED struct error *err)
     return 0;
 }
 
+/*
+ * The supervisor's parent only reaps it. The host's init may take its time over that, and until
+ * then the PID namespace would remain.
+ */
+static int start_under_keeper(void *arg, struct error *err)
+{
+    struct child *supervisor = arg;
+
+    prctl(PR_SET_NAME, "lab-keeper");
+    signal(SIGCHLD, SIG_DFL);
+    if (chdir("/") < 0)
+        return error_set(err, errno, "cannot enter /: %m");
+    if (child_start(supervisor, err) < 0)
+        return error_result(err);
+    close(supervisor->keep[0]);
+    close(supervisor->keep[1]);
+    return 0;
+}
+
+static int keep(UNUSED void *arg, UNUSED struct error *err)
+{
+    return spawn_wait(-1) != 0;
+}
+
 int supervisor_start(const struct lab *lab, int lock_fd, struct error *err)
 {
     const struct cluster *cluster = lab->cluster;
@@ -274,13 +297,20 @@ int supervisor_start(const struct lab *lab, int lock_fd, struct error *err)
     AUTO_CLOSE int log_fd = folder_open_log(lab, "supervisor.log", err);
     AUTO_CLOSE int starter = pidfd_open(getpid(), 0);
     struct supervisor s = { lab, .machines = machines, .starter = starter };
-    const struct child child = {
+    struct child supervisor = {
         .namespaces = CLONE_NEWPID | CLONE_NEWNET | CLONE_NEWUTS,
-        .log_fd = log_fd,
+        .log_fd = STDERR_FILENO,
         .keep = { lock_fd, starter },
         .prepare = prepare,
         .run = run,
         .arg = &s,
+    };
+    const struct child keeper = {
+        .log_fd = log_fd,
+        .keep = { lock_fd, starter },
+        .prepare = start_under_keeper,
+        .run = keep,
+        .arg = &supervisor,
     };
 
     if (log_fd < 0)
@@ -289,5 +319,5 @@ int supervisor_start(const struct lab *lab, int lock_fd, struct error *err)
         return error_set(err, errno, "the lab needs Linux 5.8 or later: %m");
     for (size_t i = 0; i < cluster->n_nodes; i++)
         machines[i] = (struct machine){ lab, &cluster->nodes[i], &s.settings, .monitor = -1 };
-    return child_start(&child, err) < 0 ? error_result(err) : 0;
+    return child_start(&keeper, err) < 0 ? error_result(err) : 0;
 }
