@@ -12,7 +12,7 @@ static const char *const settings[][2] = {
     { "PMIX_MCA_gds", "hash" },
     { "PMIX_MCA_psec", "native" },
     /* A node has none of the plugins, so they are not used anywhere. */
-    { "PMIX_MCA_mca_base_component_path", "/nonexistent" },
+    { "PMIX_MCA_mca_base_component_disable_dlopen", "1" },
     { "PMIX_MCA_pcompress_base_silence_warning", "1" },
     { "HWLOC_PLUGINS_PATH", "/nonexistent" },
     /* Discovery is slow on a large machine, and the result is not shared with clients. */
