@@ -59,6 +59,7 @@ with_node_key() { edited "s|^    image: default|&\n    $1|"; }
     wait_until 30 node_is n1 unhealthy
     [[ $(node_field n1 reason) == *"cores, expected 99" ]]
     run -1 as_user user1 srun --immediate true
+    [[ $output == *"Unable to allocate"* && $output != *"does not know"* ]]
     run -1 on_head drover node wait --timeout 0 @all
     [[ $output == *"n[1-2]: unhealthy: "*"expected 99"* ]]
 }
