@@ -2,6 +2,7 @@
 #include "head/configuration.h"
 #include "head/gate.h"
 #include "head/images/catalog.h"
+#include "head/jobs/jobs.h"
 #include "head/node_admin.h"
 #include "head/node_enrol.h"
 #include "head/node_link.h"
@@ -20,6 +21,7 @@ const struct head_module *const head_modules[] = {
     &node_link_module,
     &relays_module,
     &boot_module,
+    &jobs_module,
     &node_admin_module,
     NULL,
 };

@@ -1,4 +1,5 @@
-/* Builds and changes messages that own their parts, as unpacked ones do. message_free frees them. */
+/* Builds and changes messages that own their parts, as unpacked ones do. message_free frees them.
+ */
 #pragma once
 #include "base/xalloc.h"
 #include "proto/wire.h"

@@ -1,0 +1,191 @@
+#include "head/jobs/array.h"
+#include "head/jobs/control.h"
+#include "head/jobs/handlers.h"
+#include "head/jobs/history.h"
+#include "head/jobs/launch.h"
+#include "head/jobs/life.h"
+#include "head/jobs/queue.h"
+#include "head/jobs/selector.h"
+#include "head/jobs/step.h"
+
+#include <signal.h>
+
+#define HOLD(by) PB__JOB_RECORD__HOLD__##by
+
+struct job *target_take(const struct target *target)
+{
+    return target->tasks ? array_split(target->job, target->tasks) : target->job;
+}
+
+static int find_step(const struct target *target, struct step **step, struct error *err)
+{
+    const struct run *run = target->job->run;
+
+    *step = run ? step_find(run, target->step) : NULL;
+    if (*step)
+        return 0;
+    if (run && target->step < run->next_step)
+        return error_job_over(err);
+    return error_set(err, ENOENT, "Invalid job id specified: the job has no step %u", target->step);
+}
+
+static int error_unreachable(struct error *err)
+{
+    error_set(err, EHOSTUNREACH,
+              "one of the job's nodes cannot be reached, and did not get the signal");
+    return error_hint(err, "try again, or cancel the job");
+}
+
+static int signal_job(const struct run *run, uint32_t number, Pb__JobControl__Scope scope,
+                      struct error *err)
+{
+    const size_t n_seats = scope == PB__JOB_CONTROL__SCOPE__BATCH ? 1 : run->n_seats;
+    Pb__JobSignal signal = PB__JOB_SIGNAL__INIT;
+    bool reached = true;
+
+    signal.signal = number;
+    signal.scope = scope;
+    for (size_t i = 0; i < n_seats; i++)
+        reached &= seat_signal(&run->seats[i], &signal);
+    return reached ? 0 : error_unreachable(err);
+}
+
+int control_cancel(const struct target *target, struct error *err)
+{
+    const struct run *run = target->job->run;
+    struct step *step;
+
+    if (target->step == STEP_NONE || target->step == STEP_BATCH) {
+        if (run && !run_has_future(run))
+            return error_job_over(err);
+        job_cancel(target_take(target), target->request->user->uid);
+        return 0;
+    }
+    if (find_step(target, &step, err) < 0)
+        return error_result(err);
+    step_kill(step);
+    return 0;
+}
+
+int control_signal(const struct target *target, struct error *err)
+{
+    const Pb__JobControl *control = target->control;
+    const struct run *run = target->job->run;
+    struct step *step;
+
+    if (control->signal >= (uint32_t)NSIG)
+        return error_set(err, EINVAL, "there is no signal %u", control->signal);
+    if (control->signal == SIGKILL && (!run || control->scope == PB__JOB_CONTROL__SCOPE__STEPS))
+        return control_cancel(target, err);
+    if (!run)
+        return error_set(err, EINPROGRESS, "Job is pending execution");
+    if (target->step == STEP_BATCH)
+        return signal_job(run, control->signal, PB__JOB_CONTROL__SCOPE__BATCH, err);
+    if (target->step == STEP_NONE)
+        return signal_job(run, control->signal, control->scope, err);
+    if (find_step(target, &step, err) < 0)
+        return error_result(err);
+    return step_signal(step, control->signal) ? 0 : error_unreachable(err);
+}
+
+/* A user's hold never takes the place of an admin's. */
+static void put_hold(const struct request *request, Pb__JobRecord *record)
+{
+    const Pb__JobControl *control = request->message;
+
+    if (is_admin(request))
+        record->hold = control->user_hold || request->user->uid == record->info->uid
+                           ? HOLD(BY_USER)
+                           : HOLD(BY_ADMIN);
+    else if (record->hold == HOLD(FREE))
+        record->hold = HOLD(BY_USER);
+}
+
+int control_hold(const struct target *target, UNUSED struct error *err)
+{
+    struct job *job = target_take(target);
+
+    put_hold(target->request, job_record(job));
+    job_save(job);
+    job_review(job);
+    return 0;
+}
+
+int control_release(const struct target *target, struct error *err)
+{
+    Pb__JobRecord__Hold hold = job_record(target->job)->hold;
+
+    if (hold == HOLD(BY_ADMIN) && !is_admin(target->request))
+        return error_set(err, EPERM, "Access/permission denied: an admin holds the job");
+    if (hold == HOLD(FREE))
+        return 0;
+
+    struct job *job = target_take(target);
+    job_record(job)->hold = HOLD(FREE);
+    job_save(job);
+    job_review(job);
+    return 0;
+}
+
+static int check_requeue(const struct request *request, const Pb__JobInfo *info, struct error *err)
+{
+    if (!info->batch)
+        return error_set(err, EINVAL, "Only batch jobs are accepted or processed");
+    if (info->spec->no_requeue && !is_admin(request))
+        return error_set(err, EINVAL,
+                         "Requested operation is presently disabled: the job has --no-requeue");
+    return 0;
+}
+
+static bool wants_hold(const struct request *request)
+{
+    return ((const Pb__JobControl *)request->message)->action ==
+           PB__JOB_CONTROL__ACTION__REQUEUE_HOLD;
+}
+
+int control_requeue(const struct target *target, struct error *err)
+{
+    struct run *run = target->job->run;
+    Pb__JobRecord *record = job_record(target->job);
+    struct run_end end = { .state = STATE(REQUEUED),
+                           .notice = "CANCELLED DUE TO JOB REQUEUE",
+                           .requeue = true };
+
+    if (check_requeue(target->request, record->info, err) < 0)
+        return error_result(err);
+    if (!run && wants_hold(target->request))
+        return control_hold(target, err);
+    if (!run)
+        return error_set(err, EINPROGRESS, "Job is pending execution");
+    if (wants_hold(target->request))
+        put_hold(target->request, record);
+    if (run_ending(run))
+        end.state = run_ending(run)->state;
+    run_end(run, &end);
+    return 0;
+}
+
+int control_revive(struct request *request, uint64_t id, struct error *err)
+{
+    struct jobs *jobs = request->head->jobs;
+
+    if (job_find(jobs, id))
+        return error_set(err, EAGAIN, "the job has only just ended: try again");
+
+    AUTO_MESSAGE Pb__JobRecord *record = history_find(jobs, id);
+    if (!record)
+        return error_unknown_job(id, err);
+    if (check_owner(request, record->info->uid, err) < 0 ||
+        check_requeue(request, record->info, err) < 0)
+        return error_result(err);
+    if (record->info->end_time < now_s() - JOB_RECENT_S) {
+        error_set(err, EALREADY, "the job ended over an hour ago, and its script is gone");
+        return error_hint(err, "submit it again");
+    }
+    if (tally_check(jobs, record->info, 1, err) < 0)
+        return error_result(err);
+    if (wants_hold(request))
+        put_hold(request, record);
+    job_revive(jobs, take_ptr(&record));
+    return 0;
+}

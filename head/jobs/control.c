@@ -1,0 +1,210 @@
+#include "head/jobs/control.h"
+
+#include "head/jobs/array.h"
+#include "head/jobs/handlers.h"
+#include "head/jobs/history.h"
+#include "head/jobs/selector.h"
+
+#define ACTION(name) PB__JOB_CONTROL__ACTION__##name
+#define MAX_FAILURES 1000
+
+static int (*const actions[])(const struct target *target, struct error *err) = {
+    [ACTION(CANCEL)] = control_cancel,   [ACTION(SIGNAL)] = control_signal,
+    [ACTION(HOLD)] = control_hold,       [ACTION(RELEASE)] = control_release,
+    [ACTION(REQUEUE)] = control_requeue, [ACTION(REQUEUE_HOLD)] = control_requeue,
+    [ACTION(UPDATE)] = control_update,
+};
+
+struct batch {
+    struct request *request;
+    struct jobs *jobs;
+    const Pb__JobControl *control;
+    const struct filter *filter;
+    Pb__JobControlled *reply;
+};
+
+/* What one typed id, or the filter as a whole, came to. */
+struct outcome {
+    size_t found, done;
+    struct error passed_over; /* why a job was not for this action; told only if none was */
+};
+
+static void add_failure(struct batch *batch, const char *id, const struct error *err)
+{
+    if (batch->reply->n_failures == MAX_FAILURES)
+        return;
+
+    Pb__JobFailure *failure = message_new(&pb__job_failure__descriptor);
+    field_set_text(&failure->id, id);
+    failure->code = err->code;
+    field_take_text(&failure->cause,
+                    xasprintf("%s%s%s", err->cause, *err->hint ? "; " : "", err->hint));
+    FIELD_PUSH(batch->reply, failures, failure);
+}
+
+static void note(struct batch *batch, struct outcome *outcome, const char *id, int result,
+                 const struct error *err)
+{
+    if (result == -EALREADY || result == -EINPROGRESS) {
+        outcome->passed_over = *err;
+        return;
+    }
+    if (result < 0)
+        add_failure(batch, id, err);
+    else
+        batch->reply->count++;
+    outcome->done++;
+}
+
+static void act(struct batch *batch, struct target *target, struct outcome *outcome)
+{
+    const Pb__JobRecord *record = job_record(target->job);
+    const struct job_name name = job_name(record->info);
+    struct error err = { 0 };
+
+    outcome->found++;
+    target->request = batch->request;
+    target->control = batch->control;
+    if (!filter_admits(batch->filter, record->info,
+                       record->run ? record->partition : record->info->spec->partition))
+        return;
+
+    int result = check_owner(batch->request, target->job->uid, &err);
+    if (result == 0)
+        result = actions[batch->control->action](target, &err);
+    note(batch, outcome, name.text, result, &err);
+}
+
+static void act_on_ended(struct batch *batch, uint64_t id, const char *typed,
+                         struct outcome *outcome)
+{
+    const Pb__JobControl__Action action = batch->control->action;
+    struct error err = { 0 };
+    int result = action == ACTION(REQUEUE) || action == ACTION(REQUEUE_HOLD)
+                     ? control_revive(batch->request, id, &err)
+                     : error_job_over(&err);
+
+    outcome->found++;
+    note(batch, outcome, typed, result, &err);
+}
+
+static void revive_tasks(struct batch *batch, struct job_array *array,
+                         const struct selector *selector, const char *typed,
+                         struct outcome *outcome)
+{
+    size_t count, before = batch->reply->count;
+    AUTO_FREE struct ended_task *ended = history_tasks(batch->jobs, array->id, &count);
+
+    for (size_t i = 0; i < count; i++) {
+        const struct job *job = job_find(batch->jobs, ended[i].job);
+
+        if ((!job || job->ended) &&
+            (selector->tasks.count == 0 || taskset_contains(&selector->tasks, ended[i].task)))
+            act_on_ended(batch, ended[i].job, typed, outcome);
+    }
+    if (batch->reply->count > before)
+        array_reconsider(array);
+}
+
+static void act_on_array(struct batch *batch, struct job_array *array,
+                         const struct selector *selector, const char *typed,
+                         struct outcome *outcome)
+{
+    AUTO_TASKSET struct taskset existing = taskset_intersection(&array->all, &selector->tasks);
+    AUTO_IDS struct id_list ids = { 0 };
+
+    if (selector->tasks.count > 0 && existing.count == 0)
+        return;
+    outcome->found++;
+    /* Acting on a job moves it, so the lists are read first. */
+    for (struct job *job = array_first(array); job; job = array_next(job))
+        id_list_add(&ids, job->id);
+    for (size_t i = 0; i < ids.count; i++) {
+        struct job *job = job_find(batch->jobs, ids.ids[i]);
+        AUTO_TASKSET struct taskset part = taskset_intersection(&job->tasks, &selector->tasks);
+        struct target target = { .job = job,
+                                 .tasks = part.count ? &part : NULL,
+                                 .step = selector->step };
+
+        if (!job->ended && (part.count > 0 || selector->tasks.count == 0))
+            act(batch, &target, outcome);
+    }
+    if (batch->control->action == ACTION(REQUEUE) || batch->control->action == ACTION(REQUEUE_HOLD))
+        revive_tasks(batch, array, selector, typed, outcome);
+    else if (array->live == 0 || (outcome->found == 1 && !outcome->passed_over.code))
+        error_job_over(&outcome->passed_over);
+}
+
+static void act_on_id(struct batch *batch, const char *typed)
+{
+    AUTO_SELECTOR struct selector selector = { 0 };
+    struct outcome outcome = { 0 };
+    struct error err = { 0 };
+
+    selector_parse(typed, &selector, &err); /* the filter has read it before */
+
+    AUTO_ARRAY struct job_array *array = array_open(batch->jobs, selector.job);
+    struct job *job = job_find(batch->jobs, selector.job);
+    AUTO_MESSAGE Pb__JobRecord *stored =
+        job || array ? NULL : history_find(batch->jobs, selector.job);
+
+    if (array)
+        act_on_array(batch, array, &selector, typed, &outcome);
+    else if (selector.tasks.count == 0 && job && !job->ended)
+        act(batch, &(struct target){ .job = job, .step = selector.step }, &outcome);
+    else if (selector.tasks.count == 0 && (job || stored))
+        act_on_ended(batch, selector.job, typed, &outcome);
+
+    if (outcome.found == 0) {
+        error_record(&err, ENOENT, "Invalid job id specified");
+        add_failure(batch, typed, &err);
+    } else if (outcome.done == 0 && outcome.passed_over.code) {
+        add_failure(batch, typed, &outcome.passed_over);
+    }
+}
+
+static void act_on_all(struct batch *batch)
+{
+    const struct request *request = batch->request;
+    /* Other people's jobs are meant only if the caller names them. */
+    const bool only_own = !is_admin(request) && batch->filter->wanted->n_users == 0;
+    struct outcome outcome = { 0 };
+
+    for (struct job *job = job_after(batch->jobs, 0); job; job = job_after(batch->jobs, job->id)) {
+        if (job->ended || (only_own && job->uid != request->user->uid) ||
+            !filter_admits_user(batch->filter, job->uid, job->user))
+            continue;
+        act(batch, &(struct target){ .job = job, .step = STEP_NONE }, &outcome);
+        job_drop_record(job);
+    }
+}
+
+static int run_control(struct request *request, struct error *err)
+{
+    const Pb__JobControl *control = request->message;
+    AUTO_FILTER struct filter filter = { 0 };
+    AUTO_MESSAGE Pb__JobControlled *reply = message_new(&pb__job_controlled__descriptor);
+    struct batch batch = { request, request->head->jobs, control, &filter, reply };
+
+    if (filter_make(control->filter, &filter, err) < 0)
+        return error_result(err);
+    for (size_t i = 0; i < control->filter->n_ids; i++)
+        act_on_id(&batch, control->filter->ids[i]);
+    if (control->filter->n_ids == 0)
+        act_on_all(&batch);
+    request_reply_durable(request, &reply->base);
+    return 0;
+}
+
+int handle_control(struct request *request, struct error *err)
+{
+    const Pb__JobControl *control = request->message;
+
+    if ((size_t)control->action >= ARRAY_SIZE(actions))
+        return error_set(err, ENOTSUP, "this head does not know that action on jobs");
+    if (!control->filter || pb__job_filter__get_packed_size(control->filter) == 0)
+        return error_set(err, EINVAL, "No job identification provided");
+    if (db_check_writable(request->head->db, err) < 0)
+        return error_result(err);
+    return check_filter_names(request, control->filter, run_control, err);
+}

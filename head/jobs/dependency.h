@@ -1,0 +1,30 @@
+/*
+ * Jobs that wait for others. Verdicts are not stored: a restart reaches them again from the jobs
+ * that are named. Only the fact that a whole dependency was met is kept.
+ */
+#pragma once
+#include "head/jobs/condition.h"
+#include "head/jobs/job.h"
+
+/* Fails if the text is malformed, names an unknown job, or leads back to `self`, which may be NULL.
+ */
+int dependency_check(struct jobs *jobs, const char *text, const struct job *self,
+                     struct error *err);
+
+/* Starts to follow the dependency in a saved job's spec. This may split an array. */
+void dependency_link(struct job *job);
+void dependency_inherit(struct job *piece, const struct job *job);
+void dependency_unlink(struct job *job);
+
+/* Tells those who wait for this job, or for its array, that it has started or ended. */
+void dependency_tell(struct job *job);
+
+/* Sets *due as condition_judge() does, if the job has a dependency. */
+enum verdict dependency_judge(struct job *job, int64_t now, int64_t *due);
+char *dependency_text(const struct job *job); /* NULL without one; the caller frees it */
+
+/* The live jobs of one user with one name, for `singleton`. */
+void namesakes_join(struct job *job);
+void namesakes_leave(struct job *job);
+void namesakes_note_run(struct job *job, bool running);
+bool namesakes_allow(const struct job *job);

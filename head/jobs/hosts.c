@@ -1,0 +1,153 @@
+#include "head/jobs/hosts.h"
+
+#include "head/jobs/cores.h"
+#include "head/jobs/queue.h"
+#include "head/jobs/run.h"
+#include "sched/explain.h"
+
+struct host *host_of(struct jobs *jobs, struct node *node)
+{
+    struct host *host = map_get(&jobs->hosts, node->name);
+
+    if (!host) {
+        host = xmalloc(sizeof(*host));
+        *host = (struct host){ .jobs = jobs, .node = node, .silent_since_ms = clock_wall_ms() };
+        map_put(&jobs->hosts, node->name, host);
+    }
+    return host;
+}
+
+struct conn *host_link(const struct host *host)
+{
+    return host && host->synced ? host->node->link : NULL;
+}
+
+void host_report(struct host *host)
+{
+    struct jobs *jobs = host->jobs;
+    const struct node_config *config = host->node->config;
+    const Pb__Hardware *found = node_hardware(host->node);
+
+    /* In the middle of an apply the indexes disagree. All are reported at its end. */
+    if (jobs->cluster != jobs->head->cluster)
+        return;
+    if (found) {
+        const struct hardware_config *given = &config->hardware;
+        const struct sched_capacity capacity = {
+            .cores = given->cores ? MIN(given->cores, found->cores) : found->cores,
+            .gpus = given->gpus ? given->gpus : found->gpus,
+            .memory_mib = found->job_memory_mib,
+        };
+
+        sched_node_report(jobs->sched, config->index, &capacity);
+    }
+    sched_node_set_available(jobs->sched, config->index,
+                             node_takes_jobs(host->node) && host->synced && host->stale.count == 0);
+    queue_wake(jobs);
+}
+
+void hosts_report_all(struct jobs *jobs)
+{
+    for (size_t i = 0; i < jobs->cluster->n_nodes; i++)
+        host_report(host_of(jobs, nodes_at(jobs->head, i)));
+}
+
+static void mark_busy(bool *busy, uint32_t size, const uint32_t *taken, size_t count)
+{
+    for (size_t i = 0; i < count; i++) {
+        if (taken[i] < size)
+            busy[taken[i]] = true;
+    }
+}
+
+Pb__NodeShare *host_choose(struct host *host, const struct sched_share *wanted)
+{
+    const Pb__Hardware *found = node_hardware(host->node);
+    Pb__NodeShare *share = message_new(&pb__node_share__descriptor);
+    struct sched_node_status has;
+    struct seat *seat;
+
+    sched_node_status(host->jobs->sched, wanted->node, now_s(), &has);
+
+    AUTO_FREE bool *busy_cores = xcalloc(has.cores + 1, sizeof(bool));
+    AUTO_FREE bool *busy_gpus = xcalloc(has.gpus + 1, sizeof(bool));
+    struct core_topology cores = { .cores = has.cores }, gpus = { .cores = has.gpus };
+
+    if (found && found->cores == has.cores) {
+        cores.sockets = found->sockets;
+        cores.numa_nodes = found->numa_nodes;
+    }
+    LIST_FOREACH (seat, &host->seats, on_host) {
+        mark_busy(busy_cores, has.cores, seat->share->cores, seat->share->n_cores);
+        mark_busy(busy_gpus, has.gpus, seat->share->gpus, seat->share->n_gpus);
+    }
+    share->cores = xcalloc(wanted->cores + 1, sizeof(*share->cores));
+    share->n_cores = cores_choose(&cores, busy_cores, wanted->cores, share->cores);
+    share->gpus = xcalloc(wanted->gpus + 1, sizeof(*share->gpus));
+    share->n_gpus = cores_choose(&gpus, busy_gpus, wanted->gpus, share->gpus);
+    share->tasks = wanted->tasks;
+    share->memory_mib = wanted->memory_mib;
+    field_set_text(&share->node, host->node->name);
+    field_set_text(&share->boot_id, host->node->boot_id);
+    return share;
+}
+
+char *hosts_fold(const struct jobs *jobs, const struct sched_share *shares, size_t count)
+{
+    AUTO_FREE size_t *indexes = xcalloc(count + 1, sizeof(*indexes));
+
+    for (size_t i = 0; i < count; i++)
+        indexes[i] = shares[i].node;
+    return cluster_fold_nodes(jobs->cluster, indexes, count);
+}
+
+static void lose_seats(struct host *host, const char *why)
+{
+    /* Losing a seat may free it, but no other on this host. */
+    for (struct seat *seat = LIST_FIRST(&host->seats), *next; seat; seat = next) {
+        next = LIST_NEXT(seat, on_host);
+        if (!seat->finished)
+            seat_lose(seat, why);
+    }
+}
+
+static void remove_host(struct host *host)
+{
+    lose_seats(host, "was removed from the cluster");
+    while (!LIST_EMPTY(&host->seats))
+        seat_leave_host(LIST_FIRST(&host->seats));
+    map_remove(&host->jobs->hosts, host->node->name);
+    id_list_free(&host->stale);
+    free(host);
+}
+
+void hosts_node_event(struct head *head, struct node *node, enum node_event event)
+{
+    if (!head->jobs)
+        return;
+
+    struct host *host = host_of(head->jobs, node);
+    if (!node->link || event != NODE_CHANGED) {
+        host->synced = false;
+        if (!host->silent_since_ms)
+            host->silent_since_ms = clock_wall_ms();
+    }
+    if (event == NODE_REMOVED) {
+        remove_host(host);
+        return;
+    }
+    if (event == NODE_REBOOTED)
+        lose_seats(host, "has rebooted");
+    host_report(host);
+}
+
+void hosts_check_silence(struct jobs *jobs)
+{
+    int64_t too_old_ms = clock_steady_ms() - jobs->cluster->scheduler.lost_after * 1000;
+    struct host *host;
+
+    for (struct map_cursor at = map_start(&jobs->hosts); (host = map_next(&at));) {
+        if (!host->node->link && host->node->heard_ms < too_old_ms)
+            lose_seats(host, "has been silent for longer than scheduler.lost_after");
+    }
+}

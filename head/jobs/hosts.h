@@ -1,0 +1,33 @@
+/* The nodes as places for jobs: what runs on each, and whether the scheduler may use it. */
+#pragma once
+#include "head/jobs/job.h"
+#include "head/nodes.h"
+#include "sched/sched.h"
+
+struct host {
+    struct jobs *jobs;
+    struct node *node;
+    LIST_HEAD(, seat) seats;
+    bool synced;             /* its agent has said, on this link, what it holds */
+    struct id_list stale;    /* jobs that it runs and should not; it gets no others meanwhile */
+    int64_t silent_since_ms; /* on the wall clock; 0 while it has a link */
+};
+
+struct host *host_of(struct jobs *jobs, struct node *node);
+
+/* The link to its agent, or NULL if that is not ready for launches. */
+struct conn *host_link(const struct host *host);
+
+/* Tells the scheduler what the node has and whether it takes jobs. */
+void host_report(struct host *host);
+void hosts_report_all(struct jobs *jobs);
+
+/* Chooses the cores and GPUs of a new run. */
+Pb__NodeShare *host_choose(struct host *host, const struct sched_share *wanted);
+
+/* As a hostlist, which the caller frees. */
+char *hosts_fold(const struct jobs *jobs, const struct sched_share *shares, size_t count);
+
+void hosts_node_event(struct head *head, struct node *node, enum node_event event);
+/* Gives up the jobs of nodes that have been silent for too long. */
+void hosts_check_silence(struct jobs *jobs);

@@ -1,0 +1,244 @@
+#include "head/jobs/job.h"
+
+#include "base/log.h"
+#include "head/jobs/queue.h"
+
+#include <stdio.h>
+
+/* Ids only grow, so a sorted array is both the index and the order of listings. */
+struct job_slot {
+    uint64_t id;
+    struct job *job; /* NULL once it has gone */
+};
+
+void id_list_add(struct id_list *list, uint64_t id)
+{
+    *ARRAY_PUSH(list->ids, list->count) = id;
+}
+
+static int compare_ids(const void *left, const void *right)
+{
+    const uint64_t *a = left, *b = right;
+
+    return (*a > *b) - (*a < *b);
+}
+
+void id_list_sort(struct id_list *list)
+{
+    size_t kept = 0;
+
+    if (list->count > 1)
+        qsort(list->ids, list->count, sizeof(*list->ids), compare_ids);
+    for (size_t i = 0; i < list->count; i++) {
+        if (kept == 0 || list->ids[kept - 1] != list->ids[i])
+            list->ids[kept++] = list->ids[i];
+    }
+    list->count = kept;
+}
+
+void id_list_free(struct id_list *list)
+{
+    free(list->ids);
+    *list = (struct id_list){ 0 };
+}
+
+uint64_t jobs_peek_id(const struct jobs *jobs)
+{
+    return MAX(jobs->next_id, jobs->cluster->scheduler.first_job_id);
+}
+
+uint64_t jobs_take_id(struct jobs *jobs)
+{
+    uint64_t id = jobs_peek_id(jobs);
+
+    jobs->next_id = id + 1;
+    db_write(jobs->db, "UPDATE job_counter SET next_id = ?", DB_INT(jobs->next_id));
+    return id;
+}
+
+/* The first slot whose id is at least `id`. */
+static size_t find_slot(const struct jobs *jobs, uint64_t id)
+{
+    size_t low = 0, high = jobs->n_slots;
+
+    while (low < high) {
+        size_t middle = low + (high - low) / 2;
+
+        if (jobs->slots[middle].id < id)
+            low = middle + 1;
+        else
+            high = middle;
+    }
+    return low;
+}
+
+struct job *job_find(const struct jobs *jobs, uint64_t id)
+{
+    size_t at = find_slot(jobs, id);
+
+    return at < jobs->n_slots && jobs->slots[at].id == id ? jobs->slots[at].job : NULL;
+}
+
+struct job *job_after(const struct jobs *jobs, uint64_t id)
+{
+    for (size_t at = find_slot(jobs, id + 1); at < jobs->n_slots; at++) {
+        if (jobs->slots[at].job)
+            return jobs->slots[at].job;
+    }
+    return NULL;
+}
+
+static void take_slot(struct jobs *jobs, struct job *job)
+{
+    size_t at = find_slot(jobs, job->id);
+
+    if (at < jobs->n_slots && jobs->slots[at].id == job->id) {
+        jobs->n_vacant--;
+    } else {
+        jobs->slots = xgrow(jobs->slots, jobs->n_slots, sizeof(*jobs->slots));
+        memmove(&jobs->slots[at + 1], &jobs->slots[at],
+                (jobs->n_slots++ - at) * sizeof(*jobs->slots));
+    }
+    jobs->slots[at] = (struct job_slot){ job->id, job };
+}
+
+static void vacate_slot(struct jobs *jobs, uint64_t id)
+{
+    size_t kept = 0;
+
+    jobs->slots[find_slot(jobs, id)].job = NULL;
+    if (++jobs->n_vacant <= jobs->n_slots / 2)
+        return;
+    for (size_t i = 0; i < jobs->n_slots; i++) {
+        if (jobs->slots[i].job)
+            jobs->slots[kept++] = jobs->slots[i];
+    }
+    jobs->n_slots = kept;
+    jobs->n_vacant = 0;
+}
+
+void job_release_record(struct job *job)
+{
+    id_list_add(&job->jobs->unpacked, job->id);
+    queue_wake(job->jobs);
+}
+
+struct job *job_add(struct jobs *jobs, Pb__JobRecord *record)
+{
+    struct job *job = xmalloc(sizeof(*job));
+    char *user = map_get(&jobs->user_names, record->info->user);
+
+    if (!user) {
+        user = xstrdup(record->info->user);
+        map_put(&jobs->user_names, user, user);
+    }
+    *job = (struct job){ .jobs = jobs,
+                         .id = record->info->job,
+                         .uid = record->info->uid,
+                         .user = user,
+                         .record = record };
+    take_slot(jobs, job);
+    job_release_record(job);
+    return job;
+}
+
+void job_free(struct job *job)
+{
+    vacate_slot(job->jobs, job->id);
+    taskset_free(&job->tasks);
+    message_free(job->record);
+    free(job->packed);
+    free(job);
+}
+
+Pb__JobRecord *job_copy_record(const struct job *job)
+{
+    Pb__JobRecord *record = pb__job_record__unpack(NULL, job->packed_size, job->packed);
+
+    if (!record) {
+        log_error("out of memory while reading job %" PRIu64, job->id);
+        abort();
+    }
+    return record;
+}
+
+Pb__JobRecord *job_record(struct job *job)
+{
+    if (!job->record) {
+        job->record = job_copy_record(job);
+        job_release_record(job);
+    }
+    return job->record;
+}
+
+void job_drop_record(struct job *job)
+{
+    if (!job->run)
+        message_free(take_ptr(&job->record));
+}
+
+void jobs_drop_records(struct jobs *jobs)
+{
+    for (size_t i = 0; i < jobs->unpacked.count; i++) {
+        struct job *job = job_find(jobs, jobs->unpacked.ids[i]);
+
+        if (job)
+            job_drop_record(job);
+    }
+    id_list_free(&jobs->unpacked);
+}
+
+void job_pack(struct job *job)
+{
+    const Pb__JobRecord *record = job_record(job);
+
+    job->packed_size = pb__job_record__get_packed_size(record);
+    job->packed = xreallocarray(job->packed, job->packed_size, 1);
+    pb__job_record__pack(record, job->packed);
+}
+
+void job_save(struct job *job)
+{
+    job_pack(job);
+    db_write(job->jobs->db, "INSERT OR REPLACE INTO live_jobs VALUES (?, ?)", DB_INT(job->id),
+             DB_BLOB(job->packed, job->packed_size));
+}
+
+int id_from_row(sqlite3_stmt *row, void *arg, UNUSED struct error *err)
+{
+    *(uint64_t *)arg = sqlite3_column_int64(row, 0);
+    return 0;
+}
+
+int message_from_row(sqlite3_stmt *row, int column, const ProtobufCMessageDescriptor *type,
+                     void *out, struct error *err)
+{
+    const void *bytes = sqlite3_column_blob(row, column);
+
+    if (message_unpack(type, bytes, sqlite3_column_bytes(row, column), out, err) < 0)
+        return error_prefix(err, "the database is damaged");
+    return 0;
+}
+
+int record_from_row(sqlite3_stmt *row, int column, Pb__JobRecord **record, struct error *err)
+{
+    if (message_from_row(row, column, &pb__job_record__descriptor, record, err) < 0)
+        return error_result(err);
+    if ((*record)->info && (*record)->info->spec && (*record)->info->spec->resources)
+        return 0;
+    message_free(take_ptr(record));
+    return error_set(err, EBADMSG, "the database holds a damaged record of a job");
+}
+
+struct job_name job_name(const Pb__JobInfo *info)
+{
+    struct job_name name;
+
+    if (!info->array_job)
+        snprintf(name.text, sizeof(name.text), "%" PRIu64, info->job);
+    else if (*info->array_pending)
+        snprintf(name.text, sizeof(name.text), "%" PRIu64 "_*", info->array_job);
+    else
+        snprintf(name.text, sizeof(name.text), "%" PRIu64 "_%u", info->array_job, info->array_task);
+    return name;
+}

@@ -1,0 +1,130 @@
+/*
+ * The jobs that are in memory: those that wait or run, and those whose end is not yet on disk.
+ *
+ * A job is its JobRecord, which is also what the database holds, and a few links. Whoever changes
+ * the record calls job_save() in the same callback of the loop. No node or user hears of a change
+ * before it is committed.
+ */
+#pragma once
+#include "base/clock.h"
+#include "base/error.h"
+#include "base/map.h"
+#include "config/cluster.h"
+#include "head/db.h"
+#include "head/head.h"
+#include "head/jobs/taskset.h"
+#include "proto/fields.h"
+#include "proto/job_record.pb-c.h"
+
+#include <inttypes.h>
+#include <sys/queue.h>
+
+#define STATE(name) PB__JOB_STATE__##name
+
+/* How long an ended job still shows in squeue and can be requeued. */
+#define JOB_RECENT_S 3600
+
+struct id_list {
+    uint64_t *ids;
+    size_t count;
+};
+
+struct jobs {
+    struct head *head;
+    struct db *db;
+    const struct cluster *cluster; /* the one that the scheduler has */
+    struct sched *sched;
+    bool restored; /* all that was stored has been read */
+    uint64_t next_id;
+    struct job_slot *slots; /* by id */
+    size_t n_slots, n_vacant;
+    uint64_t n_live, n_running; /* counting each task of an array */
+    struct id_list unpacked;    /* jobs whose record may be dropped again */
+    struct id_list touched;     /* jobs to review before the next pass */
+    struct event *turn;         /* reviews, and runs the scheduler */
+    struct event *watch;        /* looks for lost nodes */
+    int64_t swept_at;
+    struct map user_names, tallies, tokens, arrays, dependents, namesakes, hosts, waiters;
+    struct mailer *mailer;
+};
+
+struct job {
+    struct jobs *jobs;
+    uint64_t id;
+    uint32_t uid;
+    const char *user;
+    void *packed; /* the record as last saved */
+    size_t packed_size;
+    Pb__JobRecord *record; /* use job_record() */
+    struct run *run;       /* while it has nodes */
+    bool ended;
+    /* While it waits, it is either with the scheduler or blocked: */
+    struct sched_job *queued;
+    const char *blocked; /* the reason, in Slurm's words */
+    struct condition *condition;
+    struct event *timer;
+    struct job_array *array;
+    struct taskset tasks; /* in an array: one, or several that wait together */
+    TAILQ_ENTRY(job) in_array;
+    struct namesakes *namesakes;
+    TAILQ_ENTRY(job) by_name;
+    uint32_t owners; /* the open waits of its srun or salloc */
+    int64_t owned_until;
+};
+
+TAILQ_HEAD(job_list, job);
+
+static inline int64_t now_s(void)
+{
+    return clock_wall_ms() / 1000;
+}
+
+void id_list_add(struct id_list *list, uint64_t id);
+void id_list_sort(struct id_list *list); /* and drops repeats */
+void id_list_free(struct id_list *list);
+#define AUTO_IDS AUTO(id_list_free)
+
+uint64_t jobs_peek_id(const struct jobs *jobs);
+uint64_t jobs_take_id(struct jobs *jobs);
+
+/* Takes over the record. */
+struct job *job_add(struct jobs *jobs, Pb__JobRecord *record);
+void job_free(struct job *job);
+
+struct job *job_find(const struct jobs *jobs, uint64_t id);  /* NULL if it is not in memory */
+struct job *job_after(const struct jobs *jobs, uint64_t id); /* the next by id, or NULL */
+
+/* Valid until the loop's next turn, and for as long as the job has nodes. */
+Pb__JobRecord *job_record(struct job *job);
+/* The record as last saved, which the caller frees. */
+Pb__JobRecord *job_copy_record(const struct job *job);
+/* Waiting jobs are many, so they are kept packed. These free a saved record soon, or at once. */
+void job_release_record(struct job *job);
+void job_drop_record(struct job *job);
+void jobs_drop_records(struct jobs *jobs);
+
+void job_pack(struct job *job);
+void job_save(struct job *job);
+
+/* For db_query: puts the first column in the uint64_t at `arg`. */
+int id_from_row(sqlite3_stmt *row, void *arg, struct error *err);
+/* These read a column that holds a packed message, as message_unpack() does. */
+int message_from_row(sqlite3_stmt *row, int column, const ProtobufCMessageDescriptor *type,
+                     void *out, struct error *err);
+int record_from_row(sqlite3_stmt *row, int column, Pb__JobRecord **record, struct error *err);
+
+static inline uint32_t job_task_count(const struct job *job)
+{
+    return MAX(job->tasks.count, 1);
+}
+
+static inline bool state_is_final(Pb__JobState state)
+{
+    return state != STATE(PENDING) && state != STATE(RUNNING) && state != STATE(COMPLETING);
+}
+
+struct job_name {
+    char text[48];
+};
+/* As people write it: 12, 12_3, or 12_* for several tasks. */
+struct job_name job_name(const Pb__JobInfo *info);

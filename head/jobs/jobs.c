@@ -1,0 +1,112 @@
+#include "head/jobs/jobs.h"
+
+#include "head/jobs/handlers.h"
+#include "head/jobs/hosts.h"
+#include "head/jobs/queue.h"
+#include "head/jobs/restore.h"
+#include "head/jobs/run.h"
+#include "head/jobs/submissions.h"
+
+#include <event2/event.h>
+
+#define WATCH_EVERY_MS 1000
+
+static const struct handler handlers[] = {
+    { &pb__submit__descriptor, ROLE_USER, handle_submit },
+    { &pb__job_wait__descriptor, ROLE_USER, handle_wait },
+    { &pb__job_release__descriptor, ROLE_USER, handle_release },
+    { &pb__job_control__descriptor, ROLE_USER, handle_control },
+    { &pb__step_create__descriptor, ROLE_USER, handle_step_create },
+    { &pb__job_list__descriptor, ROLE_USER, handle_list },
+    { &pb__job_script_get__descriptor, ROLE_USER, handle_script_get },
+    { &pb__cluster_get__descriptor, ROLE_USER, handle_cluster_get },
+    { &pb__usage_get__descriptor, ROLE_USER, handle_usage_get },
+    { &pb__reservation_change__descriptor, ROLE_ADMIN, handle_reservation_change },
+    { &pb__job_sync__descriptor, ROLE_NODE, handle_job_sync },
+    { &pb__job_result__descriptor, ROLE_NODE, handle_job_result },
+    { &pb__step_result__descriptor, ROLE_NODE, handle_step_result },
+    { 0 },
+};
+
+static void on_watch(UNUSED evutil_socket_t fd, UNUSED short what, void *arg)
+{
+    hosts_check_silence(arg);
+    submissions_sweep(arg);
+}
+
+static int start(struct head *head, struct error *err)
+{
+    struct jobs *jobs = head->jobs = xcalloc(1, sizeof(*jobs));
+
+    jobs->head = head;
+    jobs->db = head->db;
+    jobs->cluster = head->cluster;
+    jobs->sched = sched_new(head->cluster, now_s());
+    queue_start(jobs);
+    hosts_report_all(jobs);
+    jobs->watch = event_new(head->base, -1, EV_PERSIST, on_watch, jobs);
+    evtimer_add(jobs->watch, TIMEVAL_MS(WATCH_EVERY_MS));
+    return jobs_restore(jobs, err);
+}
+
+static int check_config(struct head *head, const struct cluster *next, struct strlist *warnings,
+                        UNUSED struct error *err)
+{
+    const struct host *host;
+    const struct seat *seat;
+
+    for (struct map_cursor at = map_start(&head->jobs->hosts); (host = map_next(&at));) {
+        if (cluster_find_node(next, host->node->name))
+            continue;
+        LIST_FOREACH (seat, &host->seats, on_host) {
+            const Pb__JobInfo *info = seat->run->record->info;
+
+            if (!run_ending(seat->run))
+                strlist_addf(warnings, "removing node %s %s job %s of %s", host->node->name,
+                             may_requeue(info) ? "requeues" : "ends", job_name(info).text,
+                             info->user);
+        }
+    }
+    return 0;
+}
+
+static void config_applied(struct head *head, const struct cluster *previous)
+{
+    struct jobs *jobs = head->jobs;
+    /* Whether a job's account counts was decided when the scheduler got it. */
+    const bool requests_differ = !previous->n_accounts != !head->cluster->n_accounts;
+
+    jobs->cluster = head->cluster;
+    sched_configure(jobs->sched, head->cluster, now_s());
+    hosts_report_all(jobs);
+    for (struct job *job = job_after(jobs, 0); job && requests_differ;
+         job = job_after(jobs, job->id)) {
+        job_withdraw(job);
+        job_touch(job);
+    }
+    queue_wake(jobs);
+}
+
+static void report_status(struct head *head, struct head_status *status)
+{
+    const struct host *host;
+
+    status->jobs_running = head->jobs->n_running;
+    status->jobs_pending = head->jobs->n_live - head->jobs->n_running;
+    for (struct map_cursor at = map_start(&head->jobs->hosts); (host = map_next(&at));) {
+        if (host->stale.count > 0 && host->synced)
+            strlist_addf(&status->problems,
+                         "node %s takes no jobs until it has ended job %" PRIu64
+                         ", which was given up; if this lasts, reboot it",
+                         host->node->name, host->stale.ids[0]);
+    }
+}
+
+const struct head_module jobs_module = {
+    .start = start,
+    .handlers = handlers,
+    .check_config = check_config,
+    .config_applied = config_applied,
+    .node_event = hosts_node_event,
+    .status = report_status,
+};

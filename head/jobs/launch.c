@@ -1,0 +1,202 @@
+#include "head/jobs/launch.h"
+
+#include "base/log.h"
+#include "head/jobs/array.h"
+#include "head/jobs/env.h"
+#include "head/jobs/hosts.h"
+#include "head/jobs/step.h"
+#include "head/jobs/submissions.h"
+#include "head/users.h"
+#include "proto/conn.h"
+
+Pb__Attempt run_attempt(const struct run *run)
+{
+    Pb__Attempt attempt = PB__ATTEMPT__INIT;
+
+    attempt.job = run->job->id;
+    attempt.number = run->record->info->restarts;
+    return attempt;
+}
+
+void run_env(const struct run *run, struct strbuf *env)
+{
+    const struct job *job = run->job;
+
+    env_for_job(run->record, job->jobs->cluster->name, job->array ? &job->array->all : NULL, env);
+}
+
+struct conn *seat_link(const struct seat *seat)
+{
+    return seat->launch_sent && !seat->finished ? host_link(seat->host) : NULL;
+}
+
+bool seat_signal(const struct seat *seat, const Pb__JobSignal *signal)
+{
+    Pb__Attempt attempt = run_attempt(seat->run);
+    Pb__JobSignal message = *signal;
+
+    message.attempt = &attempt;
+    if (seat_link(seat))
+        conn_notify(seat_link(seat), &message.base);
+    return seat->finished || seat_link(seat);
+}
+
+static void send_launch(struct seat *seat, const struct strbuf *env, Pb__BatchScript *batch)
+{
+    const struct run *run = seat->run;
+    const Pb__JobInfo *info = run->record->info;
+    const struct node_config *config = seat->host->node->config;
+    Pb__Attempt attempt = run_attempt(run);
+    Pb__JobLaunch launch = PB__JOB_LAUNCH__INIT;
+
+    launch.attempt = &attempt;
+    launch.boot_id = seat->share->boot_id;
+    launch.user = run->user;
+    launch.name = info->spec->name;
+    launch.array_job = info->array_job;
+    launch.array_task = info->array_task;
+    launch.node_index = seat_index(seat);
+    launch.cores = seat->share->cores;
+    launch.n_cores = seat->share->n_cores;
+    launch.gpus = seat->share->gpus;
+    launch.n_gpus = seat->share->n_gpus;
+    launch.memory_mib = seat->share->memory_mib;
+    launch.start_time = info->start_time;
+    launch.time_limit_s = run->record->time_limit_s;
+    launch.kill_wait_s = run->job->jobs->cluster->scheduler.kill_wait;
+    launch.warning = info->spec->warning;
+    launch.job_env = message_bytes(env);
+    launch.prolog = config->prolog.items;
+    launch.n_prolog = config->prolog.count;
+    launch.epilog = config->epilog.items;
+    launch.n_epilog = config->epilog.count;
+    launch.batch = batch;
+    conn_notify(host_link(seat->host), &launch.base);
+    seat->launch_sent = seat->limit_sent = true;
+}
+
+static void send_script(struct seat *seat, const struct strbuf *env)
+{
+    Pb__JobInfo *info = seat->run->record->info;
+    AUTO_SUBMISSION struct submission submission = { 0 };
+    Pb__BatchScript batch = PB__BATCH_SCRIPT__INIT;
+    struct error err;
+
+    if (submission_load(seat->run->job->jobs, info, &submission, &err) < 0) {
+        log_failure(&err);
+        field_set_text(&info->failure, err.cause);
+        info->exit_code = 1;
+        run_end(seat->run, &(struct run_end){ .state = STATE(FAILED) });
+        return;
+    }
+    batch.script = message_bytes(&submission.script);
+    batch.argv = message_bytes(&submission.argv);
+    batch.env = message_bytes(&submission.env);
+    batch.work_dir = info->spec->work_dir;
+    batch.files = info->spec->files;
+    batch.umask = info->spec->umask;
+    send_launch(seat, env, &batch);
+}
+
+static void send_end(struct seat *seat)
+{
+    Pb__Attempt attempt = run_attempt(seat->run);
+    Pb__JobEnd end = PB__JOB_END__INIT;
+
+    end.attempt = &attempt;
+    end.grace_s = run_ending(seat->run)->grace_s;
+    end.notice = run_ending(seat->run)->notice;
+    conn_notify(host_link(seat->host), &end.base);
+    seat->end_sent = true;
+}
+
+static void send_limit(struct seat *seat)
+{
+    Pb__Attempt attempt = run_attempt(seat->run);
+    Pb__JobLimit limit = PB__JOB_LIMIT__INIT;
+
+    limit.attempt = &attempt;
+    limit.time_limit_s = seat->run->record->time_limit_s;
+    conn_notify(host_link(seat->host), &limit.base);
+    seat->limit_sent = true;
+}
+
+/* `env` is made when the first seat needs it. */
+static void send_news(struct seat *seat, struct strbuf *env)
+{
+    const struct run *run = seat->run;
+
+    if (run->uncommitted || seat->finished || !host_link(seat->host))
+        return;
+    if (run_ending(run)) {
+        if (!seat->end_sent)
+            send_end(seat);
+    } else if (seat->launch_sent) {
+        if (!seat->limit_sent)
+            send_limit(seat);
+    } else if (run->user) {
+        if (env->length == 0)
+            run_env(run, env);
+        if (run->record->info->batch && seat_index(seat) == 0)
+            send_script(seat, env);
+        else
+            send_launch(seat, env, NULL);
+    }
+}
+
+void launch_catch_up(struct seat *seat)
+{
+    AUTO_STRBUF struct strbuf env = { 0 };
+
+    send_news(seat, &env);
+    steps_retry(seat->run);
+}
+
+static void catch_up_all(struct run *run)
+{
+    AUTO_STRBUF struct strbuf env = { 0 };
+
+    for (size_t i = 0; i < run->n_seats; i++)
+        send_news(&run->seats[i], &env);
+    steps_retry(run);
+}
+
+/* Groups are looked up at the start, so that a job that waited long has those of today. */
+static void on_user(const Pb__User *user, void *arg)
+{
+    AUTO_FREE struct run_key *key = arg;
+    struct run *run = run_find(key);
+
+    if (!run || run->user)
+        return;
+    run->user = message_copy(&user->base);
+    run->user->gid = run->record->info->gid;
+    catch_up_all(run);
+}
+
+static void on_commit(void *arg)
+{
+    AUTO_FREE struct run_key *key = arg;
+    struct run *run = run_find(key);
+
+    if (!run || --run->uncommitted > 0)
+        return;
+    if (run->user || run_ending(run))
+        catch_up_all(run);
+    else
+        users_lookup(run->job->jobs->head, run->job->uid, on_user, take_ptr(&key));
+}
+
+void launch_resume(struct run *run)
+{
+    const struct run_key key = run_key(run, 0);
+
+    run->uncommitted++;
+    db_after_commit(key.jobs->db, on_commit, xmemdup(&key, sizeof(key)));
+}
+
+void launch_save(struct run *run)
+{
+    job_save(run->job);
+    launch_resume(run);
+}

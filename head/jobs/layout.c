@@ -1,0 +1,268 @@
+#include "head/jobs/layout.h"
+
+#include "base/error.h"
+#include "base/xalloc.h"
+
+/* A step's request with the job's defaults filled in. */
+struct wish {
+    const Pb__Resources *asked;
+    uint32_t min_nodes, max_nodes;
+    uint32_t ntasks; /* 0: it follows from the nodes */
+    uint32_t per_node, cpus_per_task, block, relative;
+    bool as_job; /* each node gets the tasks that the job has there */
+    bool exact, overcommit;
+};
+
+static uint32_t divide_up(uint32_t total, uint32_t parts)
+{
+    return total / parts + (total % parts != 0);
+}
+
+static uint32_t block_size(const Pb__Resources *resources)
+{
+    if (resources->distribution == PB__DISTRIBUTION__BLOCK)
+        return UINT32_MAX;
+    return resources->distribution == PB__DISTRIBUTION__PLANE ? MAX(resources->plane_size, 1) : 1;
+}
+
+static int count_nodes(struct wish *wish, const struct layout *layout, struct error *err)
+{
+    uint32_t usable = 0, required = 0;
+
+    for (size_t i = 0; i < layout->n_nodes; i++) {
+        usable += !layout->nodes[i].excluded && (i >= wish->relative || layout->nodes[i].required);
+        required += layout->nodes[i].required;
+    }
+    wish->min_nodes = wish->asked->min_nodes;
+    if (wish->min_nodes == 0 && wish->ntasks && wish->per_node)
+        wish->min_nodes = MAX(divide_up(wish->ntasks, wish->per_node), required);
+    else if (wish->min_nodes == 0)
+        wish->min_nodes = required ? required : MAX(usable, 1);
+    wish->max_nodes = MIN(MAX(wish->asked->max_nodes, wish->min_nodes), usable);
+    if (wish->ntasks) {
+        wish->min_nodes = MIN(wish->min_nodes, wish->ntasks);
+        wish->max_nodes = MIN(wish->max_nodes, wish->ntasks);
+    }
+    if (wish->min_nodes > usable)
+        return error_set(err, EINVAL, "Only allocated %u node%s, asked for %u", usable,
+                         plural(usable), wish->min_nodes);
+    return 0;
+}
+
+static int make_wish(struct wish *wish, const struct layout *layout, const Pb__StepCreate *step,
+                     const Pb__Resources *job, struct error *err)
+{
+    const Pb__Resources *asked = step->resources;
+    bool shaped = asked->ntasks || asked->ntasks_per_node;
+
+    *wish = (struct wish){
+        .asked = asked,
+        .ntasks = asked->ntasks,
+        .per_node = asked->ntasks_per_node,
+        .cpus_per_task = asked->cpus_per_task ? asked->cpus_per_task : MAX(job->cpus_per_task, 1),
+        .block = block_size(asked->distribution != PB__DISTRIBUTION__BLOCK ? asked : job),
+        .relative = step->relative,
+        .as_job = !shaped && (job->ntasks || job->ntasks_per_node || job->ntasks_per_gpu),
+        .exact = step->exact || asked->cpus_per_task,
+        .overcommit = asked->overcommit || job->overcommit,
+    };
+    return count_nodes(wish, layout, err);
+}
+
+static uint32_t gpus_needed(const struct wish *wish, uint32_t tasks, uint32_t nodes)
+{
+    const Pb__Resources *asked = wish->asked;
+    uint64_t by_tasks = (uint64_t)asked->gpus_per_task * tasks;
+
+    return MAX(MAX(asked->gpus_per_node, asked->gpus / nodes), MIN(by_tasks, UINT32_MAX));
+}
+
+/* The tasks that fit on a node. */
+static uint32_t capacity(const struct wish *wish, const struct layout_node *node,
+                         const struct layout_room *room)
+{
+    uint32_t tasks =
+        wish->overcommit ? LAYOUT_MAX_TASKS_PER_NODE : room->cores / wish->cpus_per_task;
+
+    if (room->cores == 0 || (!wish->exact && room->cores < node->held.cores) ||
+        room->gpus < gpus_needed(wish, 1, wish->max_nodes))
+        return 0;
+    if (wish->asked->gpus_per_task)
+        tasks = MIN(tasks, room->gpus / wish->asked->gpus_per_task);
+    if (wish->per_node)
+        tasks = MIN(tasks, wish->per_node);
+    return MIN(tasks, LAYOUT_MAX_TASKS_PER_NODE);
+}
+
+/* What a node takes when the step gives no total. */
+static uint32_t natural_tasks(const struct wish *wish, const struct layout_node *node)
+{
+    if (wish->as_job)
+        return MAX(node->job_tasks, 1);
+    return MAX(wish->per_node, 1);
+}
+
+/* Gives one task to each chosen node: the required, then the first or else the roomiest. */
+static uint32_t choose_nodes(struct layout *layout, const struct wish *wish, const uint32_t *fits,
+                             bool roomiest)
+{
+    struct layout_node *nodes = layout->nodes;
+    uint32_t chosen = 0, required = 0;
+
+    for (size_t i = 0; i < layout->n_nodes; i++)
+        required += nodes[i].required;
+    /* A list that is longer than the step needs is a choice, and no demand. */
+    bool choice = required > wish->max_nodes;
+
+    for (size_t i = 0; i < layout->n_nodes; i++) {
+        nodes[i].tasks = nodes[i].required && !choice;
+        chosen += nodes[i].tasks;
+        if (nodes[i].tasks > fits[i])
+            return 0;
+    }
+    for (uint32_t ceiling = UINT32_MAX; ceiling > 0 && chosen < wish->max_nodes;) {
+        uint32_t next = 0;
+
+        for (size_t i = 0; i < layout->n_nodes && chosen < wish->max_nodes; i++) {
+            if (nodes[i].tasks || !fits[i] || (choice ? !nodes[i].required : i < wish->relative))
+                continue;
+            if (roomiest && fits[i] < ceiling) {
+                next = MAX(next, fits[i]);
+            } else {
+                nodes[i].tasks = 1;
+                chosen++;
+            }
+        }
+        ceiling = next;
+    }
+    return chosen;
+}
+
+/* Deals the tasks beyond each node's first, and returns whether all found room. */
+static bool deal_tasks(struct layout *layout, const struct wish *wish, const uint32_t *fits,
+                       uint32_t left)
+{
+    uint32_t round = wish->block != UINT32_MAX ? wish->block : wish->per_node ? wish->per_node : 1;
+    bool room = true;
+
+    for (uint64_t level = round; left > 0 && room; level += round) {
+        room = false;
+        for (size_t i = 0; i < layout->n_nodes; i++) {
+            struct layout_node *node = &layout->nodes[i];
+
+            if (node->tasks == 0)
+                continue;
+            uint32_t more = MIN(MIN(level, fits[i]) - node->tasks, left);
+            node->tasks += more;
+            left -= more;
+            room |= node->tasks < fits[i];
+        }
+    }
+    return left == 0;
+}
+
+static const struct layout_room *room_of(const struct layout_node *node, bool idle)
+{
+    return idle ? &node->held : &node->free;
+}
+
+static bool take_room(struct layout *layout, const struct wish *wish, uint32_t chosen, bool idle)
+{
+    uint32_t odd_gpus = wish->asked->gpus;
+
+    layout->ntasks = 0;
+    for (size_t i = 0; i < layout->n_nodes; i++) {
+        struct layout_node *node = &layout->nodes[i];
+        uint64_t cores = wish->exact ? (uint64_t)node->tasks * wish->cpus_per_task : UINT32_MAX;
+
+        node->taken.cores = node->tasks ? MIN(cores, room_of(node, idle)->cores) : 0;
+        node->taken.gpus = node->tasks ? gpus_needed(wish, node->tasks, chosen) : 0;
+        if (node->taken.gpus > room_of(node, idle)->gpus)
+            return false;
+        odd_gpus -= MIN(odd_gpus, node->taken.gpus);
+        layout->ntasks += node->tasks;
+    }
+    for (size_t i = 0; i < layout->n_nodes; i++) {
+        struct layout_node *node = &layout->nodes[i];
+        uint32_t more =
+            node->tasks ? MIN(odd_gpus, room_of(node, idle)->gpus - node->taken.gpus) : 0;
+
+        node->taken.gpus += more;
+        odd_gpus -= more;
+    }
+    return odd_gpus == 0;
+}
+
+/* With `idle`, as if the job had no other step. */
+static bool try_layout(struct layout *layout, const struct wish *wish, bool idle)
+{
+    AUTO_FREE uint32_t *fits = xcalloc(layout->n_nodes, sizeof(*fits));
+
+    for (size_t i = 0; i < layout->n_nodes; i++) {
+        const struct layout_node *node = &layout->nodes[i];
+
+        fits[i] = node->excluded ? 0 : capacity(wish, node, room_of(node, idle));
+        if (!wish->ntasks && fits[i] < natural_tasks(wish, node))
+            fits[i] = 0;
+    }
+    for (int roomiest = 0; roomiest <= 1; roomiest++) {
+        uint32_t chosen = choose_nodes(layout, wish, fits, roomiest);
+
+        if (chosen == 0 || chosen < wish->min_nodes)
+            return false;
+        for (size_t i = 0; !wish->ntasks && i < layout->n_nodes; i++)
+            layout->nodes[i].tasks *= natural_tasks(wish, &layout->nodes[i]);
+        if ((!wish->ntasks || deal_tasks(layout, wish, fits, wish->ntasks - chosen)) &&
+            take_room(layout, wish, chosen, idle))
+            return true;
+    }
+    return false;
+}
+
+static int refuse(const struct layout *layout, const struct wish *wish, struct error *err)
+{
+    uint32_t cores = 0, gpus = 0;
+
+    for (size_t i = 0; i < layout->n_nodes; i++) {
+        cores += layout->nodes[i].held.cores;
+        gpus += layout->nodes[i].held.gpus;
+    }
+    error_set(err, EINVAL,
+              "More %s requested than permitted: the job has %u CPU%s and %u GPU%s on %zu node%s",
+              wish->asked->gpus || gpus_needed(wish, 1, 1) ? "processors or GPUs" : "processors",
+              cores, plural(cores), gpus, plural(gpus), layout->n_nodes, plural(layout->n_nodes));
+    return error_hint(err, "each task takes %u CPU%s; ask for less, or add --overcommit",
+                      wish->cpus_per_task, plural(wish->cpus_per_task));
+}
+
+int layout_step(struct layout *layout, const Pb__StepCreate *step, const Pb__Resources *job,
+                struct error *err)
+{
+    struct wish wish;
+
+    if (make_wish(&wish, layout, step, job, err) < 0)
+        return error_result(err);
+    layout->cpus_per_task = wish.cpus_per_task;
+    layout->block = wish.block;
+    if (try_layout(layout, &wish, step->overlap))
+        return 0;
+    if (!try_layout(layout, &wish, true))
+        return refuse(layout, &wish, err);
+    error_set(err, EBUSY, "Requested nodes are busy: other steps hold the job's CPUs");
+    return error_hint(err, "give each step --exact, or share the CPUs with --overlap");
+}
+
+uint32_t *layout_ranks(const struct layout *layout)
+{
+    uint32_t *ranks = xcalloc(layout->ntasks, sizeof(*ranks)), rank = 0;
+
+    for (uint64_t dealt = 0; rank < layout->ntasks; dealt += layout->block) {
+        uint32_t *own = ranks;
+
+        for (size_t i = 0; i < layout->n_nodes; own += layout->nodes[i++].tasks) {
+            for (uint64_t k = dealt; k < MIN(dealt + layout->block, layout->nodes[i].tasks); k++)
+                own[k] = rank++;
+        }
+    }
+    return ranks;
+}

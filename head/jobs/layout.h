@@ -1,0 +1,40 @@
+/* Lays a step's tasks out over the nodes of its job. */
+#pragma once
+#include "base/util.h"
+#include "proto/job.pb-c.h"
+
+struct error;
+
+#define LAYOUT_MAX_TASKS_PER_NODE 4096
+
+struct layout_room {
+    uint32_t cores, gpus;
+};
+
+/* One of the job's nodes. */
+struct layout_node {
+    struct layout_room held, free; /* by the job; and of that, by no step */
+    uint32_t job_tasks;
+    bool required, excluded;
+    /* The step's part, which is nothing on a node that it does not use: */
+    uint32_t tasks;
+    struct layout_room taken; /* no GPUs means that it shares all of the job's */
+};
+
+struct layout {
+    struct layout_node *nodes;
+    size_t n_nodes;
+    /* The rest is filled in. */
+    uint32_t ntasks, cpus_per_task;
+    uint32_t block; /* tasks are dealt to the nodes this many at a time */
+};
+
+/*
+ * What the step does not say comes from `job`. Fails with -EINVAL if the job could never hold the
+ * step, and with -EBUSY if it cannot until other steps have ended.
+ */
+int layout_step(struct layout *layout, const Pb__StepCreate *step, const Pb__Resources *job,
+                struct error *err);
+
+/* Every rank, node by node: the first node's `tasks` come first. The caller frees them. */
+uint32_t *layout_ranks(const struct layout *layout);

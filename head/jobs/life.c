@@ -1,0 +1,172 @@
+#include "head/jobs/life.h"
+
+#include "head/jobs/array.h"
+#include "head/jobs/dependency.h"
+#include "head/jobs/history.h"
+#include "head/jobs/mail.h"
+#include "head/jobs/queue.h"
+#include "head/jobs/run.h"
+#include "head/jobs/spec.h"
+#include "head/jobs/submissions.h"
+#include "head/jobs/wait.h"
+
+/* How many jobs a user has in a partition. */
+static int64_t *find_tally(struct jobs *jobs, uint32_t uid, const char *partition)
+{
+    AUTO_FREE char *key = xasprintf("%u %s", uid, partition);
+    int64_t *tally = map_get(&jobs->tallies, key);
+
+    if (!tally) {
+        tally = xcalloc(1, sizeof(*tally));
+        map_put(&jobs->tallies, key, tally);
+    }
+    return tally;
+}
+
+void tally_add(struct jobs *jobs, const Pb__JobInfo *info, int64_t count)
+{
+    AUTO_STRLIST struct strlist names = { 0 };
+
+    jobs->n_live += count;
+    strlist_split(&names, info->spec->partition, ",");
+    for (size_t i = 0; i < names.count; i++)
+        *find_tally(jobs, info->uid, names.items[i]) += count;
+}
+
+int tally_check(struct jobs *jobs, const Pb__JobInfo *info, uint32_t count, struct error *err)
+{
+    AUTO_STRLIST struct strlist names = { 0 };
+
+    strlist_split(&names, info->spec->partition, ",");
+    for (size_t i = 0; i < names.count; i++) {
+        const struct partition_config *partition =
+            cluster_find_partition(jobs->cluster, names.items[i]);
+        unsigned limit = partition ? partition->per_user.submitted : 0;
+        int64_t has = limit ? *find_tally(jobs, info->uid, names.items[i]) : 0;
+
+        if (limit && has + count > limit) {
+            error_set(err, EDQUOT,
+                      "QOSMaxSubmitJobPerUserLimit: a user may have %u job%s in partition '%s'; %s "
+                      "has %" PRId64 " and asks for %u more",
+                      limit, plural(limit), names.items[i], info->user, has, count);
+            return error_hint(err, "submit again when some have ended");
+        }
+    }
+    return 0;
+}
+
+struct job *job_enter(struct jobs *jobs, Pb__JobRecord *record, struct job_array *array)
+{
+    struct job *job = job_add(jobs, record);
+
+    job->owned_until = now_s() + OWNER_PATIENCE_S;
+    if (array)
+        array_join(array, job);
+    namesakes_join(job);
+    tally_add(jobs, record->info, job_task_count(job));
+    return job;
+}
+
+void job_cancel(struct job *job, uint32_t by_uid)
+{
+    Pb__JobInfo *info = job_record(job)->info;
+
+    if (job->run && !run_has_future(job->run))
+        return;
+    info->cancelled_by_user = true;
+    info->cancelled_by = by_uid;
+    if (job->run)
+        run_end(job->run, &(struct run_end){ .state = STATE(CANCELLED), .notice = "CANCELLED" });
+    else
+        job_end(job, STATE(CANCELLED), NULL);
+}
+
+static void forget(void *arg)
+{
+    struct job *job = arg;
+
+    if (job->array)
+        array_leave(job);
+    job_free(job);
+}
+
+void job_end(struct job *job, Pb__JobState state, const char *reason)
+{
+    struct jobs *jobs = job->jobs;
+    Pb__JobRecord *record = job_record(job);
+    Pb__JobInfo *info = record->info;
+
+    info->state = state;
+    if (!info->end_time)
+        info->end_time = now_s();
+    field_set_text(&info->reason, reason);
+    field_take_text(&info->dependency, dependency_text(job));
+    job->ended = true;
+    job_withdraw(job);
+    job_cancel_timer(job);
+    dependency_unlink(job);
+    namesakes_leave(job);
+    tally_add(jobs, info, -(int64_t)job_task_count(job));
+
+    history_add(job, true);
+    db_write(jobs->db, "DELETE FROM live_jobs WHERE id = ?", DB_INT(job->id));
+    if (job->array)
+        array_note_end(job);
+    if (!job->array || job->array->live == 0)
+        submission_expire(jobs, job->array ? job->array->id : job->id);
+    /* Until then the database would not know it as ended, so it stays here to be found. */
+    db_after_commit(jobs->db, forget, job);
+
+    mail_tell(job, MAIL_END);
+    dependency_tell(job);
+    wait_tell(job);
+}
+
+static void begin_next_attempt(struct jobs *jobs, Pb__JobRecord *record)
+{
+    Pb__JobInfo *info = record->info;
+    char **texts[] = { &info->reason, &info->dependency,   &info->nodelist, &info->batch_host,
+                       &info->image,  &info->image_digest, &info->failure };
+    struct error ignored;
+
+    for (size_t i = 0; i < ARRAY_SIZE(texts); i++)
+        field_set_text(texts[i], NULL);
+    while (info->n_steps > 0)
+        message_free(info->steps[--info->n_steps]);
+    info->state = STATE(PENDING);
+    info->restarts++;
+    info->start_time = info->end_time = 0;
+    info->exit_code = info->signal = 0;
+    info->cancelled_by_user = false;
+    info->cancelled_by = 0;
+    info->charge_su = 0;
+    /* If it no longer fits anywhere, it waits and the scheduler says why. */
+    spec_measure(jobs, record, &ignored);
+}
+
+void job_requeue(struct job *job, Pb__JobState state)
+{
+    Pb__JobRecord *record = job_record(job);
+
+    record->info->state = state;
+    history_add(job, false);
+    mail_tell(job, MAIL_REQUEUE);
+    begin_next_attempt(job->jobs, record);
+    job_save(job);
+    job_touch(job);
+}
+
+struct job *job_revive(struct jobs *jobs, Pb__JobRecord *record)
+{
+    uint64_t array_id = record->info->array_job;
+
+    history_supersede(jobs, record->info->job);
+    submission_keep(jobs, array_id ? array_id : record->info->job);
+    begin_next_attempt(jobs, record);
+
+    struct job *job = job_enter(jobs, record, array_id ? array_open(jobs, array_id) : NULL);
+    job_save(job);
+    dependency_link(job);
+    job_touch(job);
+    return job;
+}

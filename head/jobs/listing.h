@@ -1,0 +1,34 @@
+/*
+ * One page of a listing: the jobs in a range of ids. Those in memory are copied first, and then a
+ * thread reads the database. A job leaves memory only after its commit, so it is never missed.
+ */
+#pragma once
+#include "head/jobs/job.h"
+#include "head/jobs/selector.h"
+#include "head/request.h"
+
+#define PAGE_JOBS 2000 /* that are looked at, in memory and again in the database */
+#define PAGE_BYTES (4u << 20)
+#define LAST_ID ((uint64_t)INT64_MAX)
+
+struct listing {
+    struct request *request;
+    struct db *db;
+    const Pb__JobList *wanted;
+    struct filter filter;
+    uint64_t after, up_to; /* `up_to` is LAST_ID if no page follows */
+    int64_t since, until;  /* for jobs that have ended */
+    Pb__JobPage *page;
+    struct map in_memory; /* by id, the attempt that was there */
+    size_t bytes;
+    struct error failure;
+};
+
+/* Whether the listing wants this job, which may be changed for showing. */
+bool listing_admits(const struct listing *listing, Pb__JobRecord *record);
+
+/* Takes the job out of its record and onto the page. Returns whether there is room for more. */
+bool listing_add(struct listing *listing, Pb__JobRecord *record);
+
+/* On a thread: adds ended jobs and steps, and may shorten the page. */
+int listing_read_database(struct listing *listing, struct error *err);

@@ -1,0 +1,213 @@
+#include "head/jobs/mail.h"
+
+#include "base/strbuf.h"
+#include "base/text.h"
+#include "head/jobs/array.h"
+#include "head/jobs/mailer.h"
+#include "head/jobs/run.h"
+#include "sched/sched.h"
+
+#include <ctype.h>
+#include <stdio.h>
+
+static const char *const types[] = {
+    "BEGIN",       "END",        "FAIL",          "REQUEUE",       "INVALID_DEPEND", "STAGE_OUT",
+    "ARRAY_TASKS", "TIME_LIMIT", "TIME_LIMIT_50", "TIME_LIMIT_80", "TIME_LIMIT_90",
+};
+
+static const struct {
+    uint32_t percent;
+    const char *type;
+} warnings[] = { { 50, "TIME_LIMIT_50" }, { 80, "TIME_LIMIT_80" }, { 90, "TIME_LIMIT_90" } };
+
+/* Mail programs take a leading '-' for an option, and '|', '/' or a leading '+' for a pipe or a
+ * file. */
+static bool is_address(const char *text)
+{
+    for (const char *at = text; *at; at++) {
+        if (!isalnum((unsigned char)*at) && *at != '_' && (at == text || !strchr("@.+-='", *at)))
+            return false;
+    }
+    return true;
+}
+
+int mail_check(const Pb__JobSpec *spec, struct error *err)
+{
+    AUTO_STRLIST struct strlist addresses = { 0 };
+
+    for (size_t i = 0; i < spec->n_mail_types; i++) {
+        size_t known = 0;
+
+        while (known < ARRAY_SIZE(types) && !streq(types[known], spec->mail_types[i]))
+            known++;
+        if (known == ARRAY_SIZE(types))
+            return error_set(err, EINVAL, "'%.40s' is no type of mail", spec->mail_types[i]);
+    }
+    /* Templates often carry a placeholder such as <your address>, which is harmless without a type.
+     */
+    if (spec->n_mail_types > 0)
+        strlist_split(&addresses, spec->mail_user, ", ");
+    for (size_t i = 0; i < addresses.count; i++) {
+        if (!is_address(addresses.items[i])) {
+            error_set(err, EINVAL, "'%.80s' is no mail address",
+                      text_printable(addresses.items[i]));
+            return error_hint(err, "give --mail-user a user's name or NAME@DOMAIN");
+        }
+    }
+    return 0;
+}
+
+static bool wants(struct job *job, const char *type)
+{
+    const Pb__JobSpec *spec = job_record(job)->info->spec;
+
+    return strlist_contains(&(struct strlist){ spec->mail_types, spec->n_mail_types }, type);
+}
+
+static bool speaks_for_array(struct job *job)
+{
+    return job->array && !wants(job, "ARRAY_TASKS");
+}
+
+/* One line, whatever a user put in it. Each starts with a label, so none is an escape of mail's. */
+static void add_line(struct strbuf *text, const char *label, const char *value)
+{
+    AUTO_FREE char *printable = text_printable(xstrdup(value));
+
+    if (*value)
+        strbuf_printf(text, "%s: %s\n", label, printable);
+}
+
+static void send_mail(struct job *job, const char *news)
+{
+    const Pb__JobRecord *record = job_record(job);
+    const Pb__JobInfo *info = record->info;
+    AUTO_STRLIST struct strlist addresses = { 0 };
+    AUTO_STRBUF struct strbuf text = { 0 };
+    AUTO_FREE char *id = speaks_for_array(job) ? xasprintf("%" PRIu64 "_*", info->array_job)
+                                               : xstrdup(job_name(info).text);
+    AUTO_FREE char *subject =
+        xasprintf("Slurm Job_id=%s Name=%.200s %s", id, info->spec->name, news);
+
+    strlist_split(&addresses, info->spec->mail_user, ", ");
+    if (addresses.count == 0 && is_address(info->user))
+        strlist_add(&addresses, info->user);
+    add_line(&text, "Job", id);
+    add_line(&text, "Name", info->spec->name);
+    add_line(&text, "News", news);
+    add_line(&text, "Cluster", job->jobs->cluster->name);
+    add_line(&text, "Partition", record->partition);
+    add_line(&text, "Nodes", speaks_for_array(job) ? "" : info->nodelist);
+    add_line(&text, "Directory", info->spec->work_dir);
+    add_line(&text, "Failure", info->failure);
+    if (addresses.count > 0)
+        mailer_send(job->jobs, &addresses, text_printable(subject), text.data);
+}
+
+struct span {
+    char text[40];
+};
+
+static struct span span(int64_t from, int64_t to)
+{
+    int64_t seconds = from ? MAX(to - from, 0) : 0;
+    struct span span;
+    int used = seconds >= 86400
+                   ? snprintf(span.text, sizeof(span.text), "%" PRId64 "-", seconds / 86400)
+                   : 0;
+
+    snprintf(span.text + used, sizeof(span.text) - used, "%02d:%02d:%02d",
+             (int)(seconds / 3600 % 24), (int)(seconds / 60 % 60), (int)(seconds % 60));
+    return span;
+}
+
+static const char *state_name(Pb__JobState state)
+{
+    return protobuf_c_enum_descriptor_get_value(&pb__job_state__descriptor, state)->name;
+}
+
+static char *news_of_end(struct job *job, const Pb__JobInfo *info)
+{
+    const struct job_array *array = speaks_for_array(job) ? job->array : NULL;
+    const Pb__JobState state = array ? array->state : info->state;
+    const bool failed = state != STATE(COMPLETED);
+
+    if (array && array->live > 0)
+        return NULL;
+    if (!wants(job, "END") && !(failed && wants(job, "FAIL")) &&
+        !(state == STATE(TIMEOUT) && wants(job, "TIME_LIMIT")))
+        return NULL;
+
+    const char *verb = failed && state != STATE(CANCELLED) ? "Failed" : "Ended";
+    if (array)
+        return xasprintf("%s, %s, ExitCode %u", verb, state_name(state), array->exit_code);
+    return xasprintf("%s, Run time %s, %s, ExitCode %u", verb,
+                     span(info->start_time, info->end_time).text, state_name(state),
+                     info->exit_code);
+}
+
+static char *news_of(struct job *job, enum mail_event event)
+{
+    const Pb__JobInfo *info = job_record(job)->info;
+    const bool first =
+        !speaks_for_array(job) || info->array_task == taskset_next(&job->array->all, 0);
+
+    if (event == MAIL_BEGIN && first && wants(job, "BEGIN"))
+        return xasprintf("Began, Queued time %s", span(info->submit_time, info->start_time).text);
+    if (event == MAIL_REQUEUE && first && wants(job, "REQUEUE"))
+        return xasprintf("Requeued, Run time %s, %s", span(info->start_time, info->end_time).text,
+                         state_name(info->state));
+    /* A restart finds these again, and has nothing new to say. */
+    if (event == MAIL_INVALID_DEPEND && first && job->jobs->restored &&
+        wants(job, "INVALID_DEPEND"))
+        return xstrdup("Invalid dependency");
+    return event == MAIL_END ? news_of_end(job, info) : NULL;
+}
+
+void mail_tell(struct job *job, enum mail_event event)
+{
+    AUTO_FREE char *news = news_of(job, event);
+
+    if (news)
+        send_mail(job, news);
+}
+
+static int64_t warning_time(struct job *job, size_t index)
+{
+    const Pb__JobRecord *record = job_record(job);
+
+    if (record->time_limit_s <= 0 || speaks_for_array(job) || !wants(job, warnings[index].type))
+        return SCHED_NEVER;
+    return record->info->start_time + record->time_limit_s * warnings[index].percent / 100;
+}
+
+void mail_skip_past(struct job *job, int64_t now)
+{
+    job->run->mailed_percent = 0;
+    for (size_t i = 0; i < ARRAY_SIZE(warnings); i++) {
+        if (warning_time(job, i) <= now)
+            job->run->mailed_percent = warnings[i].percent;
+    }
+}
+
+int64_t mail_review_time(struct job *job, int64_t now)
+{
+    const uint32_t mailed = job->run->mailed_percent;
+    int64_t next = SCHED_NEVER;
+
+    if (run_ending(job->run))
+        return SCHED_NEVER;
+    mail_skip_past(job, now);
+    if (job->run->mailed_percent > mailed) {
+        AUTO_FREE char *news =
+            xasprintf("Reached %u%% of time limit, Run time %s", job->run->mailed_percent,
+                      span(job_record(job)->info->start_time, now).text);
+
+        send_mail(job, news);
+    }
+    for (size_t i = 0; i < ARRAY_SIZE(warnings); i++) {
+        if (warning_time(job, i) > now)
+            next = MIN(next, warning_time(job, i));
+    }
+    return next;
+}

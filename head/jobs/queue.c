@@ -1,0 +1,220 @@
+#include "head/jobs/queue.h"
+
+#include "base/strbuf.h"
+#include "head/jobs/array.h"
+#include "head/jobs/dependency.h"
+#include "head/jobs/life.h"
+#include "head/jobs/mail.h"
+#include "head/jobs/run.h"
+#include "head/jobs/spec.h"
+#include "head/jobs/wait.h"
+#include "sched/explain.h"
+
+#include <event2/event.h>
+
+#define REVIEWS_PER_TURN 2000
+/* Timers count on the steady clock, so long ones are checked against the wall now and then. */
+#define LONGEST_SLEEP_S 3600
+
+enum block { HELD_BY_USER, HELD_BY_ADMIN, BEGIN_TIME, DEPENDENCY, NEVER_SATISFIED, TASK_LIMIT };
+
+static const struct {
+    const char *reason, *sentence;
+} blocks[] = {
+    [HELD_BY_USER] = { "JobHeldUser", "It is held. 'scontrol release' lets it start." },
+    [HELD_BY_ADMIN] = { "JobHeldAdmin", "An admin holds it, and only an admin can release it." },
+    [BEGIN_TIME] = { "BeginTime", "The time that --begin names has not come." },
+    [DEPENDENCY] = { "Dependency", "It waits for the jobs that it depends on." },
+    [NEVER_SATISFIED] = { "DependencyNeverSatisfied",
+                          "A job that it depends on has ended otherwise than it requires. Cancel "
+                          "it, or change its dependency with 'scontrol update'." },
+    [TASK_LIMIT] = { "JobArrayTaskLimit", "Its array runs as many tasks as it may at once." },
+};
+
+const char *job_reason(struct job *job, struct strbuf *sentence)
+{
+    const char *reason = job->blocked;
+
+    if (!reason && job->array && array_is_throttled(job->array))
+        reason = blocks[TASK_LIMIT].reason;
+    if (!reason)
+        return job->queued ? sched_reason(job->jobs->sched, job->queued, now_s(), sentence)
+                           : "None";
+    for (size_t i = 0; sentence && i < ARRAY_SIZE(blocks); i++) {
+        if (streq(reason, blocks[i].reason))
+            strbuf_puts(sentence, blocks[i].sentence);
+    }
+    return reason;
+}
+
+static void set_timer(struct event *timer, int64_t when)
+{
+    int64_t delay_ms = MAX(MIN(when, now_s() + LONGEST_SLEEP_S) * 1000 - clock_wall_ms(), 0);
+
+    evtimer_add(timer, TIMEVAL_MS(delay_ms));
+}
+
+static void on_job_timer(UNUSED evutil_socket_t fd, UNUSED short what, void *arg)
+{
+    job_review(arg);
+}
+
+void job_cancel_timer(struct job *job)
+{
+    if (job->timer)
+        event_free(take_ptr(&job->timer));
+}
+
+void job_withdraw(struct job *job)
+{
+    if (job->queued)
+        sched_withdraw(job->jobs->sched, take_ptr(&job->queued));
+    queue_wake(job->jobs);
+}
+
+static void offer(struct job *job, int64_t now)
+{
+    Pb__JobInfo *info = job_record(job)->info;
+
+    if (!info->eligible_time) {
+        info->eligible_time = now;
+        job_save(job);
+    }
+
+    const struct sched_request request = spec_request(job->jobs, info);
+    const struct sched_ticket ticket = {
+        .owner = job,
+        .order = job->array ? job->array->id : job->id,
+        .eligible_at = info->eligible_time,
+        .count = job_task_count(job),
+    };
+
+    job->queued = sched_submit(job->jobs->sched, &request, &ticket);
+    queue_wake(job->jobs);
+}
+
+static const char *find_block(const Pb__JobRecord *record, enum verdict verdict, int64_t now)
+{
+    if (record->hold == PB__JOB_RECORD__HOLD__BY_USER)
+        return blocks[HELD_BY_USER].reason;
+    if (record->hold == PB__JOB_RECORD__HOLD__BY_ADMIN)
+        return blocks[HELD_BY_ADMIN].reason;
+    if (verdict != VERDICT_MET)
+        return blocks[verdict == VERDICT_FAILED ? NEVER_SATISFIED : DEPENDENCY].reason;
+    return record->info->spec->begin_time > now ? blocks[BEGIN_TIME].reason : NULL;
+}
+
+/* Returns when to look again. */
+static int64_t review_waiting(struct job *job, int64_t now)
+{
+    Pb__JobRecord *record = job_record(job);
+    const Pb__JobSpec *spec = record->info->spec;
+    int64_t due = 0, too_late = spec_too_late(record);
+    enum verdict verdict = dependency_judge(job, now, &due);
+
+    if (verdict == VERDICT_FAILED && spec->kill_on_invalid_dependency) {
+        job_end(job, STATE(CANCELLED), blocks[NEVER_SATISFIED].reason);
+        return SCHED_NEVER;
+    }
+    if (now >= too_late) {
+        job_end(job, STATE(DEADLINE), "DeadLine");
+        return SCHED_NEVER;
+    }
+
+    const char *before = job->blocked;
+    job->blocked = find_block(record, verdict, now);
+    if (job->blocked)
+        job_withdraw(job);
+    else if (!job->queued)
+        offer(job, now);
+    if (job->array)
+        array_allot(job->array);
+    if (job->blocked != before && job->blocked == blocks[NEVER_SATISFIED].reason)
+        mail_tell(job, MAIL_INVALID_DEPEND);
+    return MIN(
+        MIN(due ? due : SCHED_NEVER, spec->begin_time > now ? spec->begin_time : SCHED_NEVER),
+        too_late);
+}
+
+void job_review(struct job *job)
+{
+    int64_t now = now_s(), next = SCHED_NEVER;
+
+    if (job->ended)
+        return;
+    if (job_record(job)->needs_owner && job->owners == 0) {
+        if (now >= job->owned_until) {
+            job_cancel(job, job->uid);
+            return;
+        }
+        next = job->owned_until;
+    }
+
+    int64_t again = job->run ? mail_review_time(job, now) : review_waiting(job, now);
+    next = MIN(next, again);
+    if (job->ended || next == SCHED_NEVER) {
+        job_cancel_timer(job);
+        return;
+    }
+    if (!job->timer)
+        job->timer = evtimer_new(job->jobs->head->base, on_job_timer, job);
+    set_timer(job->timer, next);
+}
+
+void job_touch(struct job *job)
+{
+    id_list_add(&job->jobs->touched, job->id);
+    queue_wake(job->jobs);
+}
+
+static void review_touched(struct jobs *jobs)
+{
+    for (size_t n = 0; n < REVIEWS_PER_TURN && jobs->touched.count > 0; n++) {
+        struct job *job = job_find(jobs, jobs->touched.ids[--jobs->touched.count]);
+
+        if (job)
+            job_review(job);
+    }
+}
+
+static void run_pass(struct jobs *jobs, int64_t now)
+{
+    const struct sched_action *actions;
+    size_t count = sched_pass(jobs->sched, now, SCHED_BUDGET, &actions);
+
+    for (size_t i = 0; i < count; i++) {
+        struct job *job = actions[i].owner;
+
+        if (actions[i].kind == SCHED_START)
+            run_start(job->array ? array_take_next(job) : job, actions[i].run);
+        else
+            run_preempt(actions[i].run->owner, actions[i].grace);
+    }
+}
+
+static void on_turn(UNUSED evutil_socket_t fd, UNUSED short what, void *arg)
+{
+    struct jobs *jobs = arg;
+    int64_t now = now_s();
+
+    review_touched(jobs);
+    /* A job that is yet to be reviewed may be first in line. */
+    if (jobs->touched.count == 0 && sched_due(jobs->sched) <= now)
+        run_pass(jobs, now);
+
+    int64_t due = jobs->touched.count > 0 ? now : sched_due(jobs->sched);
+    wait_after_pass(jobs, due > now);
+    jobs_drop_records(jobs);
+    set_timer(jobs->turn, due);
+}
+
+void queue_wake(struct jobs *jobs)
+{
+    /* A timer, and no active event, so that sockets are served between turns. */
+    evtimer_add(jobs->turn, TIMEVAL_MS(0));
+}
+
+void queue_start(struct jobs *jobs)
+{
+    jobs->turn = evtimer_new(jobs->head->base, on_turn, jobs);
+}

@@ -1,0 +1,10 @@
+/* Reservations. The scheduler holds them; here they are changed and stored. */
+#pragma once
+#include "head/jobs/job.h"
+
+struct sched_reservation;
+
+int reservations_restore(struct jobs *jobs, struct error *err);
+
+/* The caller frees it. */
+Pb__Reservation *reservation_describe(const struct sched_reservation *reservation);

@@ -1,0 +1,196 @@
+/* What nodes report of jobs. Any report may come twice, or be about an attempt that is long over.
+ */
+#include "base/log.h"
+#include "head/jobs/handlers.h"
+#include "head/jobs/hosts.h"
+#include "head/jobs/launch.h"
+#include "head/jobs/step.h"
+#include "proto/conn.h"
+
+static Pb__JobState script_state(const Pb__JobResult *result)
+{
+    const Pb__Outcome *script = result->batch;
+
+    if (result->timed_out)
+        return STATE(TIMEOUT);
+    if (script->out_of_memory)
+        return STATE(OUT_OF_MEMORY);
+    return script->exit_code || script->signal || *script->failure ? STATE(FAILED)
+                                                                   : STATE(COMPLETED);
+}
+
+static void note_script(struct run *run, const Pb__JobResult *result)
+{
+    Pb__JobInfo *info = run->record->info;
+    const Pb__Ending *ending = run_ending(run);
+    const Pb__Outcome *script = result->batch;
+    const Pb__JobState state = script_state(result);
+
+    step_info_add(info->steps[0], script);
+    step_info_close(info->steps[0]);
+    info->exit_code = script->exit_code;
+    info->signal = script->signal;
+    if (*script->failure)
+        field_set_text(&info->failure, script->failure);
+    /* A script that had done its work when the head came to preempt it must not run again. */
+    if (!ending || (ending->state == STATE(PREEMPTED) && result->script_ended_first))
+        run_end(run, &(struct run_end){ .state = state, .time_ms = script->end_ms });
+    else
+        job_save(run->job);
+}
+
+/*
+ * Each node keeps the time limit by itself. For a batch job only the script's node counts: while
+ * the head is away, the others reach the limit of a job that has long been done. An owner sees its
+ * tasks killed, and may release the job before any node has said why.
+ */
+static void note_timeout(struct run *run)
+{
+    const Pb__Ending *ending = run_ending(run);
+
+    if (!run->record->info->batch && (!ending || ending->state == STATE(FAILED)))
+        run_end(run, &(struct run_end){ .state = STATE(TIMEOUT),
+                                        .notice = "CANCELLED DUE TO TIME LIMIT" });
+}
+
+static void drain(struct seat *seat, const char *failure)
+{
+    AUTO_FREE char *reason =
+        xasprintf("job %s: %.300s", job_name(seat->run->record->info).text, failure);
+
+    if (!seat->host->node->drain_reason)
+        node_drain(seat->host->node, reason);
+}
+
+static void note_result(struct seat *seat, const Pb__JobResult *result)
+{
+    struct run *run = seat->run;
+    const bool has_script = run->record->info->batch && seat_index(seat) == 0;
+    const bool broken = *result->node_failure && !result->started;
+
+    if (*result->node_failure)
+        drain(seat, result->node_failure);
+    if (has_script && result->batch && !broken)
+        note_script(run, result);
+    else if (has_script && result->timed_out && !run_ending(run))
+        run_end(run, &(struct run_end){ .state = STATE(TIMEOUT) });
+    else if (result->timed_out)
+        note_timeout(run);
+
+    /* A node that leaves a job which goes on, other than at the time limit, has failed it. */
+    if (broken || (!run_ending(run) && !result->timed_out)) {
+        AUTO_FREE char *why =
+            xasprintf("failed: %.300s",
+                      *result->node_failure ? result->node_failure : "it ended the job unasked");
+
+        seat_lose(seat, why);
+    } else {
+        seat_finish(seat);
+    }
+}
+
+static void forget_stale(struct host *host, uint64_t job)
+{
+    for (size_t i = 0; i < host->stale.count; i++) {
+        if (host->stale.ids[i] == job) {
+            host->stale.ids[i] = host->stale.ids[--host->stale.count];
+            host_report(host);
+            return;
+        }
+    }
+}
+
+int handle_job_result(struct request *request, struct error *err)
+{
+    const Pb__JobResult *result = request->message;
+    struct host *host = host_of(request->head->jobs, request->node);
+
+    if (!result->attempt)
+        return error_set(err, EINVAL, "the result names no job");
+
+    struct seat *seat = seat_find(host, result->attempt);
+    if (seat && !seat->finished)
+        note_result(seat, result);
+    else
+        forget_stale(host, result->attempt->job);
+    request_reply_durable(request, NULL);
+    return 0;
+}
+
+int handle_step_result(struct request *request, struct error *err)
+{
+    const Pb__StepResult *result = request->message;
+
+    if (!result->attempt || !result->outcome)
+        return error_set(err, EINVAL, "the result names no job, or has no outcome");
+
+    struct seat *seat = seat_find(host_of(request->head->jobs, request->node), result->attempt);
+    if (seat)
+        steps_note_result(seat, result->step, result->outcome);
+    request_reply_durable(request, NULL);
+    return 0;
+}
+
+static void end_stale(struct host *host, Pb__Attempt *attempt)
+{
+    Pb__JobEnd end = PB__JOB_END__INIT;
+
+    log_info("node %s still has attempt %u of job %" PRIu64 ", which is over: ending it",
+             host->node->name, attempt->number, attempt->job);
+    end.attempt = attempt;
+    conn_notify(host->node->link, &end.base);
+    id_list_add(&host->stale, attempt->job);
+}
+
+static const Pb__JobSync__Held *find_held(const Pb__JobSync *sync, const struct seat *seat)
+{
+    const Pb__Attempt own = run_attempt(seat->run);
+
+    for (size_t i = 0; i < sync->n_held; i++) {
+        const Pb__Attempt *attempt = sync->held[i]->attempt;
+
+        if (attempt && attempt->job == own.job && attempt->number == own.number)
+            return sync->held[i];
+    }
+    return NULL;
+}
+
+/* A node keeps an attempt until its result is on disk here. So one that it lacks never arrived. */
+static void sync_seat(struct seat *seat, const Pb__JobSync__Held *held)
+{
+    if (!streq(seat->share->boot_id, seat->host->node->boot_id)) {
+        seat_lose(seat, "has rebooted");
+        return;
+    }
+    seat->launch_sent = held != NULL;
+    seat->limit_sent = seat->end_sent = false;
+    steps_sync(seat, held ? held->steps : NULL, held ? held->n_steps : 0);
+    launch_catch_up(seat);
+}
+
+int handle_job_sync(struct request *request, struct error *err)
+{
+    const Pb__JobSync *sync = request->message;
+    struct host *host = host_of(request->head->jobs, request->node);
+
+    if (!host->node->link)
+        return error_set(err, EPROTO, "a node must say Hello first");
+    host->synced = true;
+    host->silent_since_ms = 0;
+    id_list_free(&host->stale);
+    for (size_t i = 0; i < sync->n_held; i++) {
+        Pb__Attempt *attempt = sync->held[i]->attempt;
+        const struct seat *seat = attempt ? seat_find(host, attempt) : NULL;
+
+        if (attempt && (!seat || seat->finished))
+            end_stale(host, attempt);
+    }
+    for (struct seat *seat = LIST_FIRST(&host->seats), *next; seat; seat = next) {
+        next = LIST_NEXT(seat, on_host);
+        if (!seat->finished)
+            sync_seat(seat, find_held(sync, seat));
+    }
+    host_report(host);
+    request_reply(request, NULL);
+    return 0;
+}

@@ -1,0 +1,87 @@
+/*
+ * One attempt of a job on its nodes. It ends in two moves: first the cause is recorded and the
+ * nodes are told, and the job is COMPLETING; when each has reported or is lost, it leaves them.
+ */
+#pragma once
+#include "head/jobs/job.h"
+#include "proto/launch.pb-c.h"
+
+struct sched_run;
+
+/* A run's place on one node. */
+struct seat {
+    struct run *run;
+    const Pb__NodeShare *share;
+    struct host *host; /* NULL if the node has left the configuration */
+    LIST_ENTRY(seat) on_host;
+    bool finished;
+    bool launch_sent, limit_sent, end_sent; /* as far as the current link knows */
+    bool *busy_cores, *busy_gpus;           /* by steps, in the order of the share's */
+};
+
+struct run {
+    struct job *job;
+    Pb__JobRecord *record;
+    struct sched_run *scheduled;
+    struct seat *seats;
+    size_t n_seats, unfinished;
+    unsigned uncommitted; /* changes that its nodes may not hear of yet */
+    Pb__User *user;       /* once it has been looked up */
+    TAILQ_HEAD(, step) steps;
+    TAILQ_HEAD(, step_wait) step_waits;
+    uint32_t next_step;
+    uint32_t mailed_percent; /* of the time limit */
+};
+
+/* Names a run, or one of its steps, for a callback that may outlive it. */
+struct run_key {
+    struct jobs *jobs;
+    uint64_t job;
+    uint32_t attempt, step;
+};
+
+struct run_key run_key(const struct run *run, uint32_t step);
+struct run *run_find(const struct run_key *key); /* NULL if it is over */
+
+void run_start(struct job *job, struct sched_run *scheduled);
+void run_restore(struct job *job);
+
+struct run_end {
+    Pb__JobState state;
+    const char *notice; /* for the job's stderr; may be NULL */
+    bool requeue;
+    int64_t time_ms; /* 0 is now */
+};
+
+/* Starts to end it. If it is ending already, this replaces the state and whether it is requeued. */
+void run_end(struct run *run, const struct run_end *end);
+void run_preempt(struct run *run, int64_t grace);
+void run_set_time_limit(struct run *run, int64_t time_limit_s);
+
+static inline Pb__Ending *run_ending(const struct run *run)
+{
+    return run->record->run->ending;
+}
+
+/* Whether it goes on running, or will run again. */
+static inline bool run_has_future(const struct run *run)
+{
+    return !run_ending(run) || run_ending(run)->requeue;
+}
+
+static inline bool may_requeue(const Pb__JobInfo *info)
+{
+    return info->batch && !info->spec->no_requeue;
+}
+
+/* Nothing of the run is left on that node, or ever will be heard of. Both may free the run. */
+void seat_finish(struct seat *seat);
+void seat_lose(struct seat *seat, const char *why);
+
+void seat_leave_host(struct seat *seat);
+struct seat *seat_find(struct host *host, const Pb__Attempt *attempt); /* NULL if there is none */
+
+static inline size_t seat_index(const struct seat *seat)
+{
+    return seat - seat->run->seats;
+}

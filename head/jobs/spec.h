@@ -1,0 +1,24 @@
+/* Checks what a job asks for, when it is submitted and when it is changed. */
+#pragma once
+#include "head/jobs/job.h"
+#include "head/request.h"
+#include "sched/sched.h"
+
+/* Borrows the job's strings. */
+struct sched_request spec_request(const struct jobs *jobs, const Pb__JobInfo *info);
+
+/* The lengths of its texts, and values that no client should send. */
+int spec_check_form(Pb__JobSpec *spec, struct error *err);
+
+/* Checks that the caller may use the account, or picks the default one. */
+int spec_settle_account(const struct request *request, Pb__JobSpec *spec, struct error *err);
+bool account_has_member(const struct account_config *account, const Pb__User *user);
+
+/* Fails if the job could never run. Otherwise notes in the record what it comes to. */
+int spec_measure(struct jobs *jobs, Pb__JobRecord *record, struct error *err);
+
+/* From when on it could no longer end by its deadline; SCHED_NEVER without one. */
+int64_t spec_too_late(const Pb__JobRecord *record);
+
+/* Puts the partition, time limit and memory that apply into the spec, for listings. */
+void spec_fill_defaults(Pb__JobRecord *record);

@@ -1,0 +1,169 @@
+#include "base/units.h"
+#include "head/jobs/array.h"
+#include "head/jobs/dependency.h"
+#include "head/jobs/handlers.h"
+#include "head/jobs/hosts.h"
+#include "head/jobs/life.h"
+#include "head/jobs/queue.h"
+#include "head/jobs/spec.h"
+#include "head/jobs/submissions.h"
+#include "sched/explain.h"
+
+#define MAX_TEXT_SIZE (4 * MIB)
+
+static int check_message(const struct request *request, struct error *err)
+{
+    const Pb__Submit *submit = request->message;
+    const char *cluster = request->head->cluster->name;
+
+    if (!submit->spec)
+        return error_set(err, EINVAL, "the request describes no job");
+    if (*submit->cluster && !streq(submit->cluster, cluster) && !streq(submit->cluster, "all"))
+        return error_set(err, EINVAL, "there is no cluster '%.60s': this one is '%s'",
+                         submit->cluster, cluster);
+    if (submit->token.len != 0 && submit->token.len != TOKEN_SIZE)
+        return error_set(err, EINVAL, "a submission's token must have %d bytes", TOKEN_SIZE);
+    if (submit->script.len > MAX_TEXT_SIZE) {
+        error_set(err, E2BIG, "the script has %s, and may have %s",
+                  units_size(submit->script.len).text, units_size(MAX_TEXT_SIZE).text);
+        return error_hint(err, "keep data in files of its own");
+    }
+    if (submit->env.len + submit->argv.len > MAX_TEXT_SIZE) {
+        error_set(err, E2BIG, "the environment and the arguments may have %s together",
+                  units_size(MAX_TEXT_SIZE).text);
+        return error_hint(err, "pass on less with --export");
+    }
+    if (*submit->spec->array && submit->script.len == 0 && !submit->test_only)
+        return error_set(err, EINVAL, "only a batch job can be an array");
+    if (submit->spec->nice < 0 && !is_admin(request))
+        return error_set(err, EPERM,
+                         "Access/permission denied: only an admin may give a negative nice value");
+    return spec_check_form(submit->spec, err);
+}
+
+static char *group_name(const Pb__User *user)
+{
+    for (size_t i = 0; i < user->n_groups; i++) {
+        if (user->groups[i]->gid == user->gid)
+            return xstrdup(user->groups[i]->name);
+    }
+    return xasprintf("%u", user->gid);
+}
+
+static Pb__JobRecord *make_record(const struct request *request)
+{
+    Pb__Submit *submit = request->message;
+    Pb__JobRecord *record = message_new(&pb__job_record__descriptor);
+    Pb__JobInfo *info = record->info = message_new(&pb__job_info__descriptor);
+
+    info->spec = take_ptr(&submit->spec);
+    info->batch = submit->script.len > 0;
+    info->uid = request->user->uid;
+    info->gid = request->user->gid;
+    field_set_text(&info->user, request->user->name);
+    field_take_text(&info->group, group_name(request->user));
+    info->submit_time = now_s();
+    record->hold = info->spec->hold ? PB__JOB_RECORD__HOLD__BY_USER : PB__JOB_RECORD__HOLD__FREE;
+    record->needs_owner = !info->batch && !submit->detached;
+    return record;
+}
+
+static int check_job(const struct request *request, Pb__JobRecord *record, struct taskset *tasks,
+                     uint32_t *throttle, struct error *err)
+{
+    struct jobs *jobs = request->head->jobs;
+    Pb__JobSpec *spec = record->info->spec;
+
+    if (*spec->array && taskset_parse(spec->array, jobs->cluster->scheduler.max_array_size, tasks,
+                                      throttle, err) < 0)
+        return error_prefix(err, "Invalid job array specification");
+    if (spec_settle_account(request, spec, err) < 0 || spec_measure(jobs, record, err) < 0 ||
+        dependency_check(jobs, spec->dependency, NULL, err) < 0 ||
+        tally_check(jobs, record->info, MAX(tasks->count, 1), err) < 0)
+        return error_result(err);
+    if (MAX(now_s(), spec->begin_time) >= spec_too_late(record)) {
+        error_set(err, EINVAL,
+                  "Requested time limit is invalid: the job could not end by its deadline");
+        return error_hint(err, "give a later --deadline or a shorter --time");
+    }
+    return 0;
+}
+
+static int answer_test(struct request *request, const Pb__JobRecord *record, Pb__Submitted *reply,
+                       struct error *err)
+{
+    struct jobs *jobs = request->head->jobs;
+    const struct sched_request wanted = spec_request(jobs, record->info);
+    struct sched_forecast forecast;
+
+    if (sched_dry_run(jobs->sched, &wanted, now_s(), &forecast, err) < 0)
+        return error_result(err);
+
+    AUTO_FREE char *nodelist = hosts_fold(jobs, forecast.shares, forecast.n_shares);
+    reply->job = jobs_peek_id(jobs);
+    if (forecast.start != SCHED_NEVER)
+        reply->start_time = MAX(forecast.start, record->info->spec->begin_time);
+    reply->nodelist = nodelist;
+    reply->partition = (char *)(forecast.partition ? forecast.partition : record->partition);
+    for (size_t i = 0; i < forecast.n_shares; i++)
+        reply->cpus += forecast.shares[i].cores;
+    request_reply(request, &reply->base);
+    return 0;
+}
+
+/* Takes over the record and the tasks. */
+static uint64_t accept_job(struct jobs *jobs, Pb__JobRecord *record, struct taskset *tasks,
+                           uint32_t throttle)
+{
+    Pb__JobInfo *info = record->info;
+    struct job_array *array = NULL;
+
+    info->job = jobs_take_id(jobs);
+    if (tasks->count > 0) {
+        info->array_job = info->job;
+        info->array_task = taskset_next(tasks, 0);
+        field_take_text(&info->array_pending, taskset_text(tasks));
+        field_set_text(&info->spec->array, NULL); /* or every task would store it */
+        array = array_create(jobs, info->job, tasks, throttle);
+    }
+
+    struct job *job = job_enter(jobs, record, array);
+    dependency_link(job);
+    job_review(job);
+    if (!job->packed)
+        job_save(job);
+    return job->id;
+}
+
+int handle_submit(struct request *request, struct error *err)
+{
+    struct jobs *jobs = request->head->jobs;
+    const Pb__Submit *submit = request->message;
+    Pb__Submitted reply = PB__SUBMITTED__INIT;
+    char *no_mail = "no mail will be sent: the cluster has no scheduler.mail_command";
+
+    if (check_message(request, err) < 0 ||
+        submission_find(jobs, request->user->uid, submit, &reply.job, err) < 0)
+        return error_result(err);
+    reply.cluster = (char *)jobs->cluster->name;
+    reply.warnings = &no_mail;
+    reply.n_warnings =
+        submit->spec->n_mail_types > 0 && jobs->cluster->scheduler.mail_command.count == 0;
+    if (!reply.job) {
+        AUTO_MESSAGE Pb__JobRecord *record = make_record(request);
+        AUTO_TASKSET struct taskset tasks = { 0 };
+        uint32_t throttle = 0;
+
+        if (check_job(request, record, &tasks, &throttle, err) < 0)
+            return error_result(err);
+        if (submit->test_only)
+            return answer_test(request, record, &reply, err);
+        if (db_check_writable(jobs->db, err) < 0)
+            return error_result(err);
+        /* First, because a job may end on the spot. */
+        submission_store(jobs, jobs_peek_id(jobs), request->user->uid, submit);
+        reply.job = accept_job(jobs, take_ptr(&record), &tasks, throttle);
+    }
+    request_reply_durable(request, &reply.base);
+    return 0;
+}

@@ -1,0 +1,174 @@
+#include "head/jobs/usage.h"
+
+#include "base/units.h"
+#include "base/workers.h"
+#include "head/jobs/handlers.h"
+#include "head/jobs/queue.h"
+#include "head/jobs/spec.h"
+#include "sched/usage.h"
+
+#include <grp.h>
+
+static double in_su(double millionths)
+{
+    return millionths / SCHED_SU;
+}
+
+double usage_charge(struct jobs *jobs, struct sched_run *run, int64_t end)
+{
+    int64_t charge = sched_end(jobs->sched, run, end);
+    struct sched_usage_record total;
+
+    sched_usage_record(run, &total);
+    db_write(jobs->db, "INSERT OR REPLACE INTO usage VALUES (?, ?, ?, ?, ?, ?, ?, ?)",
+             DB_TEXT(total.account ? total.account : ""), DB_TEXT(total.user), DB_INT(total.as_of),
+             DB_INT(total.month), DB_INT(total.quarter), DB_INT(total.year), DB_INT(total.life),
+             DB_REAL(total.recent));
+    queue_wake(jobs);
+    return in_su(charge);
+}
+
+static int restore_row(sqlite3_stmt *row, void *arg, UNUSED struct error *err)
+{
+    const struct sched_usage_record total = {
+        .account = *db_text(row, 0) ? db_text(row, 0) : NULL,
+        .user = db_text(row, 1),
+        .as_of = sqlite3_column_int64(row, 2),
+        .month = sqlite3_column_int64(row, 3),
+        .quarter = sqlite3_column_int64(row, 4),
+        .year = sqlite3_column_int64(row, 5),
+        .life = sqlite3_column_int64(row, 6),
+        .recent = sqlite3_column_double(row, 7),
+    };
+
+    sched_usage_restore(arg, &total);
+    return 0;
+}
+
+int usage_restore(struct jobs *jobs, struct error *err)
+{
+    return db_query(jobs->db, restore_row, jobs->sched, err,
+                    "SELECT account, user, as_of, month, quarter, year, life, recent FROM usage");
+}
+
+/* A report that still lacks the members of its accounts' groups. */
+struct report {
+    struct request *request;
+    Pb__UsageReport *message;
+    struct strlist *groups; /* for each account */
+};
+
+static Pb__UserUsage *find_user(Pb__AccountUsage *account, const char *name)
+{
+    for (size_t i = 0; i < account->n_users; i++) {
+        if (streq(account->users[i]->user, name))
+            return account->users[i];
+    }
+
+    Pb__UserUsage *user = message_new(&pb__user_usage__descriptor);
+    field_set_text(&user->user, name);
+    user->fair_share = account->fair_share;
+    FIELD_PUSH(account, users, user);
+    return user;
+}
+
+static Pb__AccountUsage *add_account(struct report *report, const struct sched_usage_row *row)
+{
+    const struct request *request = report->request;
+    const struct account_config *config =
+        row->account ? cluster_find_account(request->head->cluster, row->account) : NULL;
+    Pb__AccountUsage *account = message_new(&pb__account_usage__descriptor);
+    struct strlist *groups = &report->groups[report->message->n_accounts];
+
+    FIELD_PUSH(report->message, accounts, account);
+    if (!row->account)
+        return account;
+    field_set_text(&account->account, row->account);
+    account->quota_su = in_su(MAX(row->quota, 0));
+    account->used_su = in_su(row->used);
+    account->committed_su = in_su(row->committed);
+    account->high_priority_su = in_su(row->high_priority);
+    account->high_priority_left_su = in_su(row->high_priority_left);
+    account->period_end = row->period_end == SCHED_NEVER ? 0 : row->period_end;
+    account->share = row->share_fraction;
+    account->recent_su = in_su(row->recent);
+    account->fair_share = row->fair_share_factor;
+    field_set_text(&account->period, quota_period_name(config ? config->period : PERIOD_LIFE));
+    for (size_t i = 0; config && i < config->groups.count; i++)
+        strlist_add(groups, config->groups.items[i]);
+    /* A group's entry does not list those whose primary group it is. */
+    if (config && account_has_member(config, request->user))
+        find_user(account, request->user->name);
+    return account;
+}
+
+static void add_user(Pb__AccountUsage *account, const struct sched_usage_row *row)
+{
+    Pb__UserUsage *user = find_user(account, row->user);
+
+    user->used_su = in_su(row->used);
+    user->recent_su = in_su(row->recent);
+    user->fair_share = row->fair_share_factor;
+    if (row->account)
+        return;
+    account->used_su += user->used_su;
+    account->recent_su += user->recent_su;
+    account->committed_su += in_su(row->committed);
+}
+
+static int compare_users(const void *left, const void *right)
+{
+    return strcmp((*(Pb__UserUsage *const *)left)->user, (*(Pb__UserUsage *const *)right)->user);
+}
+
+static void add_group_members(void *arg)
+{
+    const struct report *report = arg;
+    const size_t size = MIB;
+    AUTO_FREE char *room = xmalloc(size);
+
+    for (size_t i = 0; i < report->message->n_accounts; i++) {
+        Pb__AccountUsage *account = report->message->accounts[i];
+
+        for (size_t g = 0; g < report->groups[i].count; g++) {
+            struct group entry, *found = NULL;
+
+            getgrnam_r(report->groups[i].items[g], &entry, room, size, &found);
+            for (size_t m = 0; found && found->gr_mem[m]; m++)
+                find_user(account, found->gr_mem[m]);
+        }
+        if (account->n_users > 1)
+            qsort(account->users, account->n_users, sizeof(*account->users), compare_users);
+        strlist_free(&report->groups[i]);
+    }
+}
+
+static void send_report(void *arg)
+{
+    AUTO_FREE struct report *report = arg;
+
+    request_reply(report->request, &report->message->base);
+    message_free(report->message);
+    free(report->groups);
+}
+
+int handle_usage_get(struct request *request, UNUSED struct error *err)
+{
+    struct jobs *jobs = request->head->jobs;
+    AUTO_FREE struct sched_usage_row *rows = NULL;
+    size_t count = sched_usage(jobs->sched, now_s(), &rows);
+    struct report *report = xmalloc(sizeof(*report));
+    Pb__AccountUsage *account = NULL;
+
+    *report = (struct report){ request, message_new(&pb__usage_report__descriptor),
+                               xcalloc(count + 1, sizeof(struct strlist)) };
+    field_set_text(&report->message->cluster, jobs->cluster->name);
+    for (size_t i = 0; i < count; i++) {
+        if (!account || !streq(account->account, rows[i].account ? rows[i].account : ""))
+            account = add_account(report, &rows[i]);
+        if (rows[i].user)
+            add_user(account, &rows[i]);
+    }
+    workers_submit(request->head->workers, add_group_members, send_report, report);
+    return 0;
+}
