@@ -186,9 +186,9 @@ static void run_pass(struct jobs *jobs, int64_t now)
         struct job *job = actions[i].owner;
 
         if (actions[i].kind == SCHED_START)
-            run_start(job->array ? array_take_next(job) : job, actions[i].run);
+            run_begin(job->array ? array_take_next(job) : job, actions[i].run);
         else
-            run_preempt(actions[i].run->owner, actions[i].grace);
+            run_make_way(actions[i].run->owner, actions[i].grace);
     }
 }
 

@@ -145,7 +145,7 @@ static Pb__StepInfo *make_batch_step(const Pb__NodeShare *share)
     return step;
 }
 
-void run_start(struct job *job, struct sched_run *scheduled)
+void run_begin(struct job *job, struct sched_run *scheduled)
 {
     Pb__JobRecord *record = job_record(job);
     Pb__JobInfo *info = record->info;
@@ -249,7 +249,7 @@ void run_end(struct run *run, const struct run_end *end)
 }
 
 /* The grace is time for the job to use, so it is charged only when it has stopped. */
-void run_preempt(struct run *run, int64_t grace)
+void run_make_way(struct run *run, int64_t grace)
 {
     if (run_ending(run))
         return;

@@ -43,7 +43,7 @@ struct run_key {
 struct run_key run_key(const struct run *run, uint32_t step);
 struct run *run_find(const struct run_key *key); /* NULL if it is over */
 
-void run_start(struct job *job, struct sched_run *scheduled);
+void run_begin(struct job *job, struct sched_run *scheduled);
 void run_restore(struct job *job);
 
 struct run_end {
@@ -55,7 +55,7 @@ struct run_end {
 
 /* Starts to end it. If it is ending already, this replaces the state and whether it is requeued. */
 void run_end(struct run *run, const struct run_end *end);
-void run_preempt(struct run *run, int64_t grace);
+void run_make_way(struct run *run, int64_t grace);
 void run_set_time_limit(struct run *run, int64_t time_limit_s);
 
 static inline Pb__Ending *run_ending(const struct run *run)

@@ -116,7 +116,7 @@ int submission_load(struct jobs *jobs, const Pb__JobInfo *info, struct submissio
                      job_name(info).text);
 }
 
-void submission_free(struct submission *submission)
+void submission_release(struct submission *submission)
 {
     strbuf_free(&submission->script);
     strbuf_free(&submission->argv);

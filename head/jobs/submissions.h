@@ -14,12 +14,12 @@ struct submission {
     struct strbuf script, argv, env;
 };
 
-#define AUTO_SUBMISSION AUTO(submission_free)
+#define AUTO_SUBMISSION AUTO(submission_release)
 
 /* Reads what is committed. Fails with -ENOENT if the job has no script, or has none any more. */
 int submission_load(struct jobs *jobs, const Pb__JobInfo *info, struct submission *submission,
                     struct error *err);
-void submission_free(struct submission *submission);
+void submission_release(struct submission *submission);
 
 /* The job, or all of the array, has ended; or has been requeued after all. */
 void submission_expire(struct jobs *jobs, uint64_t id);
