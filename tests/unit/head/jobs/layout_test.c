@@ -1,0 +1,195 @@
+#include "tests/unit/test.h"
+
+#include "base/strbuf.h"
+#include "head/jobs/layout.h"
+
+#define CYCLIC .distribution = PB__DISTRIBUTION__CYCLIC
+#define PLANE(size) .distribution = PB__DISTRIBUTION__PLANE, .plane_size = (size)
+#define NODE(cores, idle, tasks) .held = { cores, 0 }, .free = { idle, 0 }, .job_tasks = (tasks)
+#define IDLE(cores) NODE(cores, cores, cores)
+
+struct example {
+    const char *title;
+    struct layout_node nodes[3];
+    Pb__Resources job, step;
+    bool exact, overlap;
+    uint32_t relative;
+    const char *expected; /* each node's ranks, cores and GPUs; or part of the error */
+    int result;
+};
+
+static void check(const struct example *row)
+{
+    struct example example = *row;
+    struct layout layout = { .nodes = example.nodes };
+    const Pb__StepCreate step = { .resources = &example.step,
+                                  .exact = row->exact,
+                                  .overlap = row->overlap,
+                                  .relative = row->relative };
+    AUTO_STRBUF struct strbuf text = { 0 };
+    struct error err = { 0 };
+
+    while (layout.n_nodes < ARRAY_SIZE(example.nodes) && example.nodes[layout.n_nodes].held.cores)
+        layout.n_nodes++;
+
+    int result = layout_step(&layout, &step, &example.job, &err);
+    if (result != row->result || (result < 0 && !strstr(err.cause, row->expected)))
+        fail_msg("%s: %d, %s", row->title, result, err.cause);
+    if (result < 0)
+        return;
+
+    AUTO_FREE uint32_t *ranks = layout_ranks(&layout);
+    for (size_t i = 0, at = 0; i < layout.n_nodes; i++) {
+        strbuf_puts(&text, i ? " " : "");
+        for (uint32_t k = 0; k < example.nodes[i].tasks; k++)
+            strbuf_printf(&text, "%u", ranks[at++]);
+        strbuf_printf(&text, "/%u", example.nodes[i].taken.cores);
+        if (example.nodes[i].taken.gpus)
+            strbuf_printf(&text, "+%u", example.nodes[i].taken.gpus);
+    }
+    if (!streq(text.data, row->expected))
+        fail_msg("%s: '%s', not '%s'", row->title, text.data, row->expected);
+}
+
+static void tasks_are_distributed_as_in_slurm(UNUSED void **state)
+{
+    static const struct example examples[] = {
+        { "block",
+          { { IDLE(4) }, { IDLE(2) } },
+          .step = { .ntasks = 6 },
+          .expected = "0123/4 45/2" },
+        { "spread", { { IDLE(4) }, { IDLE(4) } }, .step = { .ntasks = 3 }, .expected = "01/4 2/4" },
+        { "cyclic",
+          { { IDLE(4) }, { IDLE(1) } },
+          .step = { .ntasks = 5, CYCLIC },
+          .expected = "0234/4 1/1" },
+        { "plane",
+          { { IDLE(4) }, { IDLE(4) } },
+          .step = { .ntasks = 6, PLANE(2) },
+          .expected = "0145/4 23/4" },
+        { "filled to the limit",
+          { { IDLE(4) }, { IDLE(4) } },
+          .step = { .ntasks = 4, .ntasks_per_node = 3 },
+          .expected = "012/4 3/4" },
+        { "fewer tasks than nodes",
+          { { IDLE(1) }, { IDLE(1) } },
+          .step = { .ntasks = 1, .min_nodes = 2 },
+          .expected = "0/1 /0" },
+        { "the roomiest node",
+          { { IDLE(1) }, { IDLE(4) } },
+          .step = { .ntasks = 3, .min_nodes = 1 },
+          .expected = "/0 012/4" },
+        { "overcommit",
+          { { IDLE(1) } },
+          .step = { .ntasks = 3, .overcommit = true },
+          .expected = "012/1" },
+        { "nodelist", { { IDLE(2) }, { IDLE(2), .required = true } }, .expected = "/0 0/2" },
+        { "exclude", { { IDLE(2), .excluded = true }, { IDLE(2) } }, .expected = "/0 0/2" },
+        { "relative",
+          { { IDLE(2) }, { IDLE(2) }, { IDLE(2) } },
+          .step = { .min_nodes = 1 },
+          .relative = 1,
+          .expected = "/0 0/2 /0" },
+    };
+
+    for (size_t i = 0; i < ARRAY_SIZE(examples); i++)
+        check(&examples[i]);
+}
+
+static void a_step_inherits_from_its_job(UNUSED void **state)
+{
+    static const struct example examples[] = {
+        { "one task a node", { { IDLE(4) }, { IDLE(4) } }, .expected = "0/4 1/4" },
+        { "tasks",
+          { { NODE(4, 4, 3) }, { NODE(4, 4, 1) } },
+          .job = { .ntasks = 4 },
+          .expected = "012/4 3/4" },
+        { "distribution",
+          { { IDLE(2) }, { IDLE(2) } },
+          .job = { .ntasks = 4, CYCLIC },
+          .expected = "02/2 13/2" },
+        { "cpus per task",
+          { { NODE(4, 4, 2) } },
+          .job = { .cpus_per_task = 2 },
+          .step = { .ntasks = 1 },
+          .exact = true,
+          .expected = "0/2" },
+        { "its own cpus per task",
+          { { IDLE(4) } },
+          .step = { .ntasks = 1, .cpus_per_task = 3 },
+          .expected = "0/3" },
+    };
+
+    for (size_t i = 0; i < ARRAY_SIZE(examples); i++)
+        check(&examples[i]);
+}
+
+static void steps_share_a_job_or_wait(UNUSED void **state)
+{
+    static const struct example examples[] = {
+        { "whole nodes wait",
+          { { NODE(4, 3, 4) } },
+          .step = { .ntasks = 1 },
+          .expected = "busy",
+          .result = -EBUSY },
+        { "exact fits beside",
+          { { NODE(4, 3, 4) } },
+          .step = { .ntasks = 2 },
+          .exact = true,
+          .expected = "01/2" },
+        { "overlap",
+          { { NODE(4, 0, 4) } },
+          .step = { .ntasks = 1 },
+          .overlap = true,
+          .expected = "0/4" },
+        { "another node",
+          { { NODE(2, 0, 2) }, { IDLE(2) } },
+          .step = { .ntasks = 1 },
+          .expected = "/0 0/2" },
+        { "gpus",
+          { { .held = { 4, 4 }, .free = { 4, 2 } } },
+          .step = { .ntasks = 2, .gpus_per_task = 1 },
+          .exact = true,
+          .expected = "01/2+2" },
+        { "busy gpus",
+          { { .held = { 4, 2 }, .free = { 3, 0 } } },
+          .step = { .gpus = 1 },
+          .exact = true,
+          .expected = "busy",
+          .result = -EBUSY },
+        { "no gpus",
+          { { IDLE(2) } },
+          .step = { .gpus = 1 },
+          .expected = "GPUs requested",
+          .result = -EINVAL },
+        { "too many tasks",
+          { { NODE(2, 0, 2) } },
+          .step = { .ntasks = 3 },
+          .expected = "More processors",
+          .result = -EINVAL },
+        { "absurd",
+          { { IDLE(2) } },
+          .step = { .ntasks = UINT32_MAX, .overcommit = true },
+          .expected = "More processors",
+          .result = -EINVAL },
+        { "too many nodes",
+          { { IDLE(2) } },
+          .step = { .min_nodes = 2 },
+          .expected = "Only allocated 1 node",
+          .result = -EINVAL },
+    };
+
+    for (size_t i = 0; i < ARRAY_SIZE(examples); i++)
+        check(&examples[i]);
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(tasks_are_distributed_as_in_slurm),
+        cmocka_unit_test(a_step_inherits_from_its_job),
+        cmocka_unit_test(steps_share_a_job_or_wait),
+    };
+
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
