@@ -5,6 +5,8 @@
 #include "base/inside.h"
 #include "base/log.h"
 #include "base/map.h"
+#include "base/strlist.h"
+#include "base/xalloc.h"
 #include "initramfs/layout.h"
 
 #include <fnmatch.h>
@@ -78,6 +80,22 @@ static bool matches_any(const char *const *patterns, const char *alias)
     return *patterns;
 }
 
+/* Only on the buses that the patterns begin with: a machine has hundreds of other devices. */
+static void list_devices(const char *const *patterns, glob_t *files)
+{
+    AUTO_STRLIST struct strlist searched = { 0 };
+
+    for (; *patterns; patterns++) {
+        AUTO_FREE char *search = xasprintf("/sys/bus/%.*s/devices/*/modalias",
+                                           (int)strcspn(*patterns, ":"), *patterns);
+
+        if (strlist_contains(&searched, search))
+            continue;
+        glob(search, searched.count ? GLOB_APPEND : 0, NULL, files);
+        strlist_add(&searched, search);
+    }
+}
+
 /* Returns whether there was a device not seen before. */
 static bool load_for_new_devices(struct kmod_ctx *library, const char *const *patterns,
                                  struct map *seen)
@@ -85,7 +103,7 @@ static bool load_for_new_devices(struct kmod_ctx *library, const char *const *pa
     AUTO(globfree) glob_t files = { 0 };
     bool any = false;
 
-    glob("/sys/bus/*/devices/*/modalias", 0, NULL, &files);
+    list_devices(patterns, &files);
     for (size_t i = 0; i < files.gl_pathc; i++) {
         if (map_get(seen, files.gl_pathv[i]))
             continue;

@@ -11,8 +11,9 @@ struct error;
 int modules_load(const char *name, struct error *err);
 
 /*
- * Loads the drivers of the devices whose modalias matches one of these shell patterns, which end
- * with NULL; and again for the devices that those bring. A device without a driver is no failure.
+ * Loads the drivers of the devices whose modalias matches one of these shell patterns, each
+ * "BUS:..." or "*", which end with NULL; and again for the devices that those bring. A device
+ * without a driver is no failure.
  */
 int modules_load_drivers(const char *const *patterns, struct error *err);
 

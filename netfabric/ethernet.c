@@ -238,7 +238,8 @@ int ethernet_wait_for_link(const char *name, int64_t timeout_ms, struct error *e
     do {
         struct rtnl_link *link = find(&session, name, NULL);
 
-        if (link && (rtnl_link_get_flags(link) & IFF_RUNNING))
+        /* IFF_RUNNING may follow a whole second later. */
+        if (link && (rtnl_link_get_flags(link) & IFF_LOWER_UP))
             return 0;
         usleep(LINK_POLL_US);
     } while (clock_steady_ms() < deadline && nl_cache_refill(session.socket, session.links) >= 0);

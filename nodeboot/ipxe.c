@@ -66,6 +66,8 @@ static void kernel_arguments(const struct node_config *node,
 
     /* Under UEFI the kernel itself loads the archives, and must be told their names. */
     STRLIST_ADD(args, "initrd=" IPXE_PROGRAMS, "initrd=" IPXE_DRIVERS);
+    /* The block server makes the devices that it needs. */
+    strlist_add(args, "nbd.nbds_max=0");
     identity_format(&identity, args);
     add_module_rules(node, args);
     for (size_t i = 0; i < node->kernel_args.count; i++)
