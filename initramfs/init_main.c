@@ -9,6 +9,7 @@
 #include <signal.h>
 #include <stdio.h>
 #include <sys/mount.h>
+#include <sys/reboot.h>
 #include <sys/resource.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
@@ -58,14 +59,16 @@ static const struct {
     { "/dev/loop-control", 10, 237, 0600 },
 };
 
+enum { AGENT, BLOCK_SERVER };
+
 static struct daemon {
     const char *path;
     pid_t pid;        /* 0 while it is not running */
     int64_t start_ms; /* when it started, or when it is due to */
     int64_t delay_ms;
 } daemons[] = {
-    { .path = INITRAMFS_BIN_DIR "/drover-agent" },
-    { .path = INITRAMFS_BIN_DIR "/drover-blockd" },
+    [AGENT] = { .path = INITRAMFS_BIN_DIR "/drover-agent" },
+    [BLOCK_SERVER] = { .path = INITRAMFS_BIN_DIR "/drover-blockd" },
 };
 
 /* PID 1 may not exit, so it says what went wrong and does what it still can. */
@@ -212,16 +215,21 @@ static int64_t start_those_due(void)
 
 static _Noreturn void supervise(void)
 {
-    sigset_t child;
+    sigset_t awaited;
 
-    sigemptyset(&child);
-    sigaddset(&child, SIGCHLD);
-    sigprocmask(SIG_BLOCK, &child, NULL);
+    sigemptyset(&awaited);
+    sigaddset(&awaited, SIGCHLD);
+    sigaddset(&awaited, SIGINT);
+    sigprocmask(SIG_BLOCK, &awaited, NULL);
+    /* Ctrl-Alt-Del then sends SIGINT, which restarts the agent and costs no job. */
+    reboot(RB_DISABLE_CAD);
     for (;;) {
         int64_t wait_ms = start_those_due();
         struct timespec timeout = { wait_ms / 1000, wait_ms % 1000 * 1000000 };
 
-        sigtimedwait(&child, NULL, wait_ms == INT64_MAX ? NULL : &timeout);
+        if (sigtimedwait(&awaited, NULL, wait_ms == INT64_MAX ? NULL : &timeout) == SIGINT &&
+            daemons[AGENT].pid)
+            kill(daemons[AGENT].pid, SIGKILL);
         reap();
     }
 }
