@@ -1,0 +1,54 @@
+/*
+ * An MPI program for the tests, which build it with each library. Every rank prints a line:
+ *     rank R of N on HOST local L sum S cpus C,C
+ * L is how many ranks share its node, S the sum of all ranks plus one each, and the CPUs are those
+ * that its OpenMP threads may use. With the argument "abort", the last rank aborts with status 7.
+ */
+#include <mpi.h>
+#include <sched.h>
+#include <stdio.h>
+#include <string.h>
+#include <unistd.h>
+
+static void list_cpus(char *text, size_t size)
+{
+    cpu_set_t all;
+    size_t length = 0;
+
+    CPU_ZERO(&all);
+#pragma omp parallel
+    {
+        cpu_set_t mine;
+
+        sched_getaffinity(0, sizeof(mine), &mine);
+#pragma omp critical
+        CPU_OR(&all, &all, &mine);
+    }
+    for (int cpu = 0; cpu < CPU_SETSIZE && length < size; cpu++) {
+        if (CPU_ISSET(cpu, &all))
+            length += snprintf(text + length, size - length, "%s%d", length ? "," : "", cpu);
+    }
+}
+
+int main(int argc, char **argv)
+{
+    char host[64] = "", cpus[4096] = "";
+    int rank, size, local, sum, provided;
+    MPI_Comm node;
+
+    MPI_Init_thread(&argc, &argv, MPI_THREAD_FUNNELED, &provided);
+    MPI_Comm_rank(MPI_COMM_WORLD, &rank);
+    MPI_Comm_size(MPI_COMM_WORLD, &size);
+    if (argc > 1 && strcmp(argv[1], "abort") == 0 && rank == size - 1)
+        MPI_Abort(MPI_COMM_WORLD, 7);
+    MPI_Allreduce(&(int){ rank + 1 }, &sum, 1, MPI_INT, MPI_SUM, MPI_COMM_WORLD);
+    MPI_Comm_split_type(MPI_COMM_WORLD, MPI_COMM_TYPE_SHARED, 0, MPI_INFO_NULL, &node);
+    MPI_Comm_size(node, &local);
+    gethostname(host, sizeof(host) - 1);
+    list_cpus(cpus, sizeof(cpus));
+    printf("rank %d of %d on %s local %d sum %d cpus %s\n", rank, size, host, local, sum, cpus);
+    fflush(stdout);
+    MPI_Comm_free(&node);
+    MPI_Finalize();
+    return 0;
+}
