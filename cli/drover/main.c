@@ -3,6 +3,7 @@
 #include "base/site.h"
 #include "base/spawn.h"
 #include "cli/drover/commands.h"
+#include "cli/job/report/commands.h"
 
 #include <stdio.h>
 
@@ -43,6 +44,8 @@ static const struct command drover = {
         &node_command,
         &image_command,
         &exec_command,
+        &job_command,
+        &usage_command,
         &lab_command
     ),
 };

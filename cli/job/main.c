@@ -8,15 +8,16 @@
 #include <stdio.h>
 
 static const struct slurm_command *const commands[] = {
-    &salloc_command, &sbatch_command, &scancel_command, &scontrol_command,
-    &sinfo_command,  &squeue_command, &srun_command,
+    &sacct_command,   &sacctmgr_command, &salloc_command, &sbatch_command,
+    &scancel_command, &scontrol_command, &sinfo_command,  &sprio_command,
+    &squeue_command,  &srun_command,     &sshare_command,
 };
 
 static const struct command drover = {
     .name = "drover",
     .summary = "Reports on your jobs. The commands for admins are on the head.",
     .example = "drover job why 12",
-    .subcommands = COMMAND_LIST(NULL),
+    .subcommands = COMMAND_LIST(&job_command, &usage_command),
 };
 
 static int as_itself(const char *option)

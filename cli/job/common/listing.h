@@ -42,8 +42,11 @@ struct listing {
 #define AUTO_LISTING AUTO(listing_free)
 void listing_free(struct listing *listing);
 
+/* A listing on stdout with no columns yet. */
+struct listing listing_plain(const struct field *fields, enum listing_style style);
+
 /*
- * A listing on stdout with no columns yet. It obeys --json, --noheader, --parsable, --parsable2,
+ * The same, but it obeys --json, --noheader, --parsable, --parsable2,
  * --delimiter, --noconvert, --oneliner and --details, where the command has them.
  */
 struct listing listing_new(const struct field *fields, enum listing_style style,

@@ -11,27 +11,32 @@
 #define RULED_WIDTH 10
 #define MAX_WIDTH 65536
 
+struct listing listing_plain(const struct field *fields, enum listing_style style)
+{
+    return (struct listing){
+        .fields = fields, .out = stdout, .style = style, .delimiter = "|", .headings = true
+    };
+}
+
 struct listing listing_new(const struct field *fields, enum listing_style style,
                            const struct options *options)
 {
-    const char *delimiter = options_value(options, "delimiter");
+    struct listing listing = listing_plain(fields, style);
 
     if (options_flag(options, "json"))
-        style = LISTING_JSON;
+        listing.style = LISTING_JSON;
     else if (options_flag(options, "parsable2"))
-        style = LISTING_DELIMITED;
+        listing.style = LISTING_DELIMITED;
     else if (options_flag(options, "parsable"))
-        style = LISTING_TERMINATED;
-    return (struct listing){
-        .fields = fields,
-        .out = stdout,
-        .style = style,
-        .delimiter = delimiter ? delimiter : "|",
-        .headings = !options_flag(options, "noheader"),
-        .one_line = options_flag(options, "oneliner"),
-        .details = options_flag(options, "details"),
-        .unit = options_flag(options, "noconvert") ? CELL_UNIT_UNCHANGED : CELL_UNIT_EXACT,
-    };
+        listing.style = LISTING_TERMINATED;
+    if (options_flag(options, "delimiter"))
+        listing.delimiter = options_value(options, "delimiter");
+    if (options_flag(options, "noconvert"))
+        listing.unit = CELL_UNIT_UNCHANGED;
+    listing.headings = !options_flag(options, "noheader");
+    listing.one_line = options_flag(options, "oneliner");
+    listing.details = options_flag(options, "details");
+    return listing;
 }
 
 void listing_free(struct listing *listing)

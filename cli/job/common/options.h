@@ -41,6 +41,10 @@ struct slurm_option {
 #define OPTION_CLUSTERS                                                                            \
     OPTION("clusters|cluster", 'M', "NAME", "fail unless this is the cluster", "SLURM_CLUSTERS")
 #define OPTION_JSON OPTION("json|yaml", 0, NULL, "print an array of objects")
+#define OPTION_NOHEADER OPTION("noheader", 'n', NULL, "print no headings")
+#define OPTION_PARSABLE                                                                            \
+    OPTION("parsable", 'p', NULL, "a '|' after each value"),                                       \
+        OPTION("parsable2", 'P', NULL, "a '|' between values")
 #define OPTION_MOOT(name, letter) OPTION(name, letter, NULL, "changes nothing on this cluster")
 
 struct given_option {

@@ -4,7 +4,7 @@
 #include "base/strbuf.h"
 #include "base/text.h"
 #include "base/xalloc.h"
-#include "cli/job/common/values.h"
+#include "cli/job/common/argument.h"
 
 #include <stdio.h>
 
@@ -133,7 +133,7 @@ int selection_read(struct selection *selection, const struct options *options, s
     options_list(options, "reservation", &selection->reservations);
     options_list(options, "qos", &selection->qos);
     options_list(options, "wckey", &selection->wckeys);
-    if (nodes && value_hosts(nodes->value, &selection->nodelist, err) < 0)
+    if (nodes && argument_hosts(nodes->value, &selection->nodelist, err) < 0)
         return options_blame(nodes, err);
     options_list(options, "states", &names);
     for (size_t i = 0; i < names.count; i++) {
@@ -144,7 +144,7 @@ int selection_read(struct selection *selection, const struct options *options, s
 
     AUTO_FREE char *joined = strlist_join(&ids, ",");
 
-    return value_job_ids(joined, true, &selection->ids, err);
+    return argument_job_ids(joined, true, &selection->ids, err);
 }
 
 Pb__JobFilter selection_filter(const struct selection *selection)

@@ -1,7 +1,7 @@
 #include "base/error.h"
 #include "base/text.h"
 #include "cli/job/commands.h"
-#include "cli/job/common/values.h"
+#include "cli/job/common/argument.h"
 #include "cli/job/list/job_rows.h"
 
 #include <ctype.h>
@@ -49,7 +49,7 @@ static int choose_jobs(struct selection *selection, bool ask, struct error *err)
 
         row_id(&rows.rows[i], &id);
         if (!ask || confirm(&rows.rows[i], id.text.data))
-            value_job_ids(id.text.data, false, &selection->ids, err);
+            argument_job_ids(id.text.data, false, &selection->ids, err);
         strbuf_free(&id.text);
     }
     return 0;
@@ -59,7 +59,7 @@ static int read_action(const struct options *options, Pb__JobControl *control, s
 {
     const struct given_option *signal = options_find(options, "signal");
 
-    if (signal && value_signal(signal->value, &control->signal, err) < 0)
+    if (signal && argument_signal(signal->value, &control->signal, err) < 0)
         return options_blame(signal, err);
     if (options_flag(options, "full"))
         control->scope = PB__JOB_CONTROL__SCOPE__FULL;
@@ -81,7 +81,7 @@ static int scancel(struct options *options, struct error *err)
     if (selection_read(&selection, options, err) < 0 || read_action(options, &control, err) < 0)
         return error_result(err);
     for (size_t i = 0; i < options->operands.count; i++) {
-        if (value_job_ids(options->operands.items[i], true, &selection.ids, err) < 0)
+        if (argument_job_ids(options->operands.items[i], true, &selection.ids, err) < 0)
             return error_result(err);
     }
     if (selection.ids.count == 0 && !is_filtered(&selection))

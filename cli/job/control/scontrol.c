@@ -5,9 +5,9 @@
 #include "base/units.h"
 #include "base/xalloc.h"
 #include "cli/job/commands.h"
+#include "cli/job/common/argument.h"
 #include "cli/job/common/program.h"
 #include "cli/job/common/query.h"
-#include "cli/job/common/values.h"
 #include "cli/job/submit/allocation.h"
 #include "proto/admin.pb-c.h"
 
@@ -21,12 +21,12 @@ static int control_jobs(struct strlist words, Pb__JobControl__Action action, boo
     Pb__JobControl control = PB__JOB_CONTROL__INIT;
 
     for (size_t i = 0; i < words.count; i++) {
-        const char *word = words.items[i], *value = scontrol_value(word);
+        const char *word = words.items[i], *value = word_value(word);
 
-        if (value && (scontrol_word_is(word, "JobName", 4) || scontrol_word_is(word, "Name", 4)))
+        if (value && (word_is(word, "JobName", 4) || word_is(word, "Name", 4)))
             strlist_split(&selection.names, value, ",");
-        else if (value_job_ids(value && scontrol_word_is(word, "JobId", 3) ? value : word, false,
-                               &selection.ids, err) < 0)
+        else if (argument_job_ids(value && word_is(word, "JobId", 3) ? value : word, false,
+                                  &selection.ids, err) < 0)
             return error_result(err);
     }
     if (selection.ids.count == 0 && selection.names.count == 0)
@@ -111,8 +111,7 @@ static int write_script(UNUSED const struct options *options, struct strlist wor
     AUTO_MESSAGE Pb__JobScript *reply = NULL;
     Pb__JobScriptGet request = PB__JOB_SCRIPT_GET__INIT;
 
-    if (words.count < 2 || words.count > 3 ||
-        !scontrol_word_is(words.items[0], "batch_script", 1) ||
+    if (words.count < 2 || words.count > 3 || !word_is(words.items[0], "batch_script", 1) ||
         units_parse_uint(words.items[1], 1, INT64_MAX, &request.job, err) < 0)
         return error_usage(err, "usage: scontrol write batch_script ID [FILE|-]");
     if (query_call(&request.base, &pb__job_script__descriptor, &reply, err) < 0)
@@ -142,22 +141,22 @@ static int update_node(UNUSED const struct options *options, struct strlist word
     const char *state = "";
 
     for (size_t i = 0; i < words.count; i++) {
-        const char *word = words.items[i], *value = scontrol_value(word);
+        const char *word = words.items[i], *value = word_value(word);
 
-        if (value && scontrol_word_is(word, "NodeName", 4)) {
+        if (value && word_is(word, "NodeName", 4)) {
             request.nodes = (char *)(strcasecmp(value, "ALL") == 0 ? "@all" : value);
-        } else if (value && scontrol_word_is(word, "Reason", 1)) {
+        } else if (value && word_is(word, "Reason", 1)) {
             request.reason = (char *)value;
-        } else if (value && scontrol_word_is(word, "State", 1)) {
+        } else if (value && word_is(word, "State", 1)) {
             state = value;
         } else {
             error_usage(err, "'%s' cannot be changed on a node", word);
             return error_hint(err, "edit cluster.yaml and run 'drover apply'");
         }
     }
-    request.resume = scontrol_word_is(state, "resume", 3) ||
-                     scontrol_word_is(state, "undrain", 3) || scontrol_word_is(state, "idle", 4);
-    if (!request.resume && !scontrol_word_is(state, "drain", 3)) {
+    request.resume =
+        word_is(state, "resume", 3) || word_is(state, "undrain", 3) || word_is(state, "idle", 4);
+    if (!request.resume && !word_is(state, "drain", 3)) {
         error_usage(err, "State must be DRAIN, RESUME, UNDRAIN or IDLE");
         return error_hint(err, "to stop a node's jobs too, drain it and run 'scancel -w NODES'");
     }
@@ -181,7 +180,7 @@ static int update(const struct options *options, struct strlist words, struct er
 
     for (size_t i = 0; i < ARRAY_SIZE(subjects); i++) {
         for (size_t j = 0; j < words.count; j++) {
-            if (scontrol_word_is(words.items[j], subjects[i].key, subjects[i].shortest))
+            if (word_is(words.items[j], subjects[i].key, subjects[i].shortest))
                 return subjects[i].run(options, words, err);
         }
     }
@@ -223,7 +222,7 @@ static int scontrol(struct options *options, struct error *err)
     if (words.count == 0)
         return error_usage(err, "scontrol needs a command");
     for (size_t i = 0; i < ARRAY_SIZE(verbs); i++) {
-        if (!scontrol_word_is(words.items[0], verbs[i].name, verbs[i].shortest))
+        if (!word_is(words.items[0], verbs[i].name, verbs[i].shortest))
             continue;
         if (!verbs[i].run) {
             error_set(err, ENOTSUP, "'%s' is not supported", verbs[i].name);

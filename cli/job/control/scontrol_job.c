@@ -2,8 +2,8 @@
 #include "base/error.h"
 #include "base/xalloc.h"
 #include "cli/job/commands.h"
+#include "cli/job/common/argument.h"
 #include "cli/job/common/query.h"
-#include "cli/job/common/values.h"
 #include "cli/job/control/scontrol.h"
 #include "cli/job/submit/submission.h"
 
@@ -63,12 +63,12 @@ static const struct {
 
 static int set_by_option(struct job_update *update, const char *word, struct error *err)
 {
-    const char *value = scontrol_value(word);
+    const char *value = word_value(word);
 
     for (size_t i = 0; i < ARRAY_SIZE(settings); i++) {
         const struct slurm_option *row = options_next_row(&sbatch_command, NULL);
 
-        if (!scontrol_word_is(word, settings[i].key, settings[i].shortest))
+        if (!word_is(word, settings[i].key, settings[i].shortest))
             continue;
         while (!options_row_is(row, settings[i].option))
             row = options_next_row(&sbatch_command, row);
@@ -88,7 +88,7 @@ static const char *time_change(const char *word, int *sign)
     AUTO_FREE char *key = xstrndup(word, length);
     const char *rest = word + length;
 
-    if (!scontrol_word_is(key, "TimeLimit", 4) || streq(rest, "=-1"))
+    if (!word_is(key, "TimeLimit", 4) || streq(rest, "=-1"))
         return NULL;
     *sign = starts_with(rest, "-=") || starts_with(rest, "=-") ? -1 : 1;
     return *sign < 0 || starts_with(rest, "+=") || starts_with(rest, "=+") ? rest + 2 : NULL;
@@ -99,7 +99,7 @@ static int set_opposite(struct job_update *update, const char *value, const char
 {
     bool yes = false;
 
-    if (value_yes_no(value, &yes, err) < 0)
+    if (argument_yes_no(value, &yes, err) < 0)
         return error_result(err);
     *place = !yes;
     strlist_add(&update->fields, field);
@@ -109,35 +109,35 @@ static int set_opposite(struct job_update *update, const char *value, const char
 static int read_word(struct job_update *update, const char *word, struct error *err)
 {
     int sign = 0;
-    const char *value = scontrol_value(word), *change = time_change(word, &sign);
+    const char *value = word_value(word), *change = time_change(word, &sign);
 
     if (change) {
         int64_t seconds = 0;
 
-        if (value_time_limit(change, &seconds, err) < 0)
+        if (argument_time_limit(change, &seconds, err) < 0)
             return error_result(err);
         update->control.time_limit_change_s = sign * MAX(seconds, 0);
         return 0;
     }
     if (!value)
         return set_by_option(update, word, err);
-    if (scontrol_word_is(word, "JobId", 3))
-        return value_job_ids(value, false, &update->selection.ids, err);
-    if (scontrol_word_is(word, "JobName", 4) || scontrol_word_is(word, "Name", 2)) {
+    if (word_is(word, "JobId", 3))
+        return argument_job_ids(value, false, &update->selection.ids, err);
+    if (word_is(word, "JobName", 4) || word_is(word, "Name", 2)) {
         update->name = value;
         return 0;
     }
-    if (scontrol_word_is(word, "UserID", 2)) {
+    if (word_is(word, "UserID", 2)) {
         strlist_add(&update->selection.users, value);
         return 0;
     }
-    if (scontrol_word_is(word, "ArrayTaskThrottle", 2)) {
+    if (word_is(word, "ArrayTaskThrottle", 2)) {
         strlist_add(&update->fields, "array_throttle");
-        return value_count(value, 0, &update->control.array_throttle, err);
+        return argument_count(value, 0, &update->control.array_throttle, err);
     }
-    if (scontrol_word_is(word, "Requeue", 4))
+    if (word_is(word, "Requeue", 4))
         return set_opposite(update, value, "no_requeue", &update->values.spec.no_requeue, err);
-    if (scontrol_word_is(word, "OverSubscribe", 2) || scontrol_word_is(word, "Shared", 2))
+    if (word_is(word, "OverSubscribe", 2) || word_is(word, "Shared", 2))
         return set_opposite(update, value, "exclusive", &update->values.resources.exclusive, err);
     return set_by_option(update, word, err);
 }

@@ -1,8 +1,8 @@
 /* scontrol create, update and delete, for reservations. */
 #include "base/error.h"
+#include "cli/job/common/argument.h"
 #include "cli/job/common/moment.h"
 #include "cli/job/common/query.h"
-#include "cli/job/common/values.h"
 #include "cli/job/control/scontrol.h"
 
 #include <stdio.h>
@@ -28,9 +28,9 @@ static int read_flags(const char *text, Pb__Reservation *reservation, struct err
     for (size_t i = 0; i < flags.count; i++) {
         const char *flag = flags.items[i];
 
-        if (scontrol_word_is(flag, "MAINTENANCE", 3))
+        if (word_is(flag, "MAINTENANCE", 3))
             reservation->maintenance = true;
-        else if (scontrol_word_is(flag, "IGNORE_JOBS", 1))
+        else if (word_is(flag, "IGNORE_JOBS", 1))
             reservation->ignore_jobs = true;
         else if (strcasecmp(flag, "SPEC_NODES") != 0 && strcasecmp(flag, "STATIC_ALLOC") != 0)
             return error_set(err, EINVAL, "%s is not supported; MAINT and IGNORE_JOBS are", flag);
@@ -49,30 +49,29 @@ static int read_names(const char *text, struct strlist *names, struct error *err
 static int read_word(struct reservation_order *order, const char *word, struct error *err)
 {
     Pb__Reservation *reservation = &order->reservation;
-    char *value = (char *)scontrol_value(word);
+    char *value = (char *)word_value(word);
 
     if (!value)
-        return scontrol_word_is(word, "reservation", 3) ? 0
-                                                        : error_set(err, EINVAL, "write KEY=VALUE");
-    if (scontrol_word_is(word, "StartTime", 1))
+        return word_is(word, "reservation", 3) ? 0 : error_set(err, EINVAL, "write KEY=VALUE");
+    if (word_is(word, "StartTime", 1))
         return moment_parse(value, time(NULL), MOMENT_AHEAD, &reservation->start_time, err);
-    if (scontrol_word_is(word, "EndTime", 1))
+    if (word_is(word, "EndTime", 1))
         return moment_parse(value, time(NULL), MOMENT_AHEAD, &reservation->end_time, err);
-    if (scontrol_word_is(word, "Duration", 1))
-        return value_time_limit(value, &order->change.duration_s, err);
-    if (scontrol_word_is(word, "NodeCnt", 5) || scontrol_word_is(word, "NodeCount", 5))
-        return value_count(value, 1, &reservation->node_count, err);
-    if (scontrol_word_is(word, "Flags", 2))
+    if (word_is(word, "Duration", 1))
+        return argument_time_limit(value, &order->change.duration_s, err);
+    if (word_is(word, "NodeCnt", 5) || word_is(word, "NodeCount", 5))
+        return argument_count(value, 1, &reservation->node_count, err);
+    if (word_is(word, "Flags", 2))
         return read_flags(value, reservation, err);
-    if (scontrol_word_is(word, "Users", 1))
+    if (word_is(word, "Users", 1))
         return read_names(value, &order->users, err);
-    if (scontrol_word_is(word, "Accounts", 1))
+    if (word_is(word, "Accounts", 1))
         return read_names(value, &order->accounts, err);
-    if (scontrol_word_is(word, "ReservationName", 1))
+    if (word_is(word, "ReservationName", 1))
         reservation->name = value;
-    else if (scontrol_word_is(word, "Nodes", 1))
+    else if (word_is(word, "Nodes", 1))
         reservation->nodelist = strcasecmp(value, "ALL") == 0 ? "ALL" : value;
-    else if (scontrol_word_is(word, "PartitionName", 1))
+    else if (word_is(word, "PartitionName", 1))
         reservation->partition = value;
     else
         return error_set(err, EINVAL, "a reservation has no such setting here");
@@ -82,7 +81,7 @@ static int read_word(struct reservation_order *order, const char *word, struct e
 static bool names_reservation(struct strlist words)
 {
     for (size_t i = 0; i < words.count; i++) {
-        if (scontrol_word_is(words.items[i], "ReservationName", 3))
+        if (word_is(words.items[i], "ReservationName", 3))
             return true;
     }
     return false;
@@ -140,7 +139,7 @@ int scontrol_delete_reservation(UNUSED const struct options *options, struct str
 {
     AUTO_STRLIST struct strlist joined = { 0 };
 
-    if (words.count == 2 && !scontrol_value(words.items[0])) {
+    if (words.count == 2 && !word_value(words.items[0])) {
         strlist_addf(&joined, "%s=%s", words.items[0], words.items[1]);
         words = joined;
     }

@@ -2,9 +2,9 @@
 #include "base/hostlist.h"
 #include "base/text.h"
 #include "base/xalloc.h"
+#include "cli/job/common/argument.h"
 #include "cli/job/common/listing.h"
 #include "cli/job/common/program.h"
-#include "cli/job/common/values.h"
 #include "cli/job/control/scontrol.h"
 #include "cli/job/list/job_rows.h"
 #include "cli/job/list/node_fields.h"
@@ -142,7 +142,7 @@ static int show_jobs_or_steps(const struct options *options, const char *name, b
     request.ended = !steps;
     request.steps = steps || listing.details;
     request.estimate = !steps && name;
-    if (value_job_ids(name ? name : "", steps, &selection.ids, err) < 0 ||
+    if (argument_job_ids(name ? name : "", steps, &selection.ids, err) < 0 ||
         job_rows_load(&rows, &selection, request, err) < 0)
         return error_result(err);
     if (steps)
@@ -276,7 +276,7 @@ static int print_hostlist(const char *name, bool sorted, struct error *err)
 
     if (!name)
         return error_usage(err, "name nodes, or a file of them by a path with a '/'");
-    if (value_hosts(name, &hostlist, err) < 0 || hostlist_expand(hostlist, &names, err) < 0)
+    if (argument_hosts(name, &hostlist, err) < 0 || hostlist_expand(hostlist, &names, err) < 0)
         return error_result(err);
     if (sorted)
         hostlist_sort(&names);
@@ -322,9 +322,9 @@ int scontrol_show(const struct options *options, struct strlist words, struct er
     if (words.count == 0 || words.count > 2)
         return error_usage(err, "usage: scontrol show ENTITY [NAME]");
     for (size_t i = 0; i < ARRAY_SIZE(entities); i++) {
-        if (scontrol_word_is(words.items[0], entities[i].name, entities[i].shortest))
+        if (word_is(words.items[0], entities[i].name, entities[i].shortest))
             return entities[i].show(
-                options, words.count == 2 ? words.items[1] : scontrol_value(words.items[0]), err);
+                options, words.count == 2 ? words.items[1] : word_value(words.items[0]), err);
     }
     return error_usage(err, "invalid entity: %s", words.items[0]);
 }

@@ -2,7 +2,7 @@
 
 #include "base/error.h"
 #include "base/xalloc.h"
-#include "cli/job/common/values.h"
+#include "cli/job/common/argument.h"
 
 #include <inttypes.h>
 
@@ -77,7 +77,7 @@ static bool indexes_have(const char *indexes, uint32_t task)
 {
     struct index_range range;
 
-    while (value_next_indexes(&indexes, &range)) {
+    while (argument_next_indexes(&indexes, &range)) {
         if (task >= range.first && task <= range.last && (task - range.first) % range.step == 0)
             return true;
     }
@@ -107,6 +107,15 @@ static bool ids_name_job(const struct strlist *ids, const Pb__JobInfo *job)
     return ids->count == 0;
 }
 
+bool job_rows_have(const struct job_rows *rows, const char *id)
+{
+    for (size_t i = 0; i < rows->count; i++) {
+        if (match_id(id, &rows->rows[i].job))
+            return true;
+    }
+    return false;
+}
+
 static void replace_rows(struct job_rows *rows, struct job_rows *with)
 {
     free(rows->rows);
@@ -120,7 +129,7 @@ static void add_tasks(struct job_rows *split, struct job_row row, const struct s
     struct index_range range;
 
     row.job.array_pending = "";
-    while (value_next_indexes(&indexes, &range)) {
+    while (argument_next_indexes(&indexes, &range)) {
         for (uint64_t task = range.first; task <= range.last; task += range.step) {
             row.job.array_task = (uint32_t)task;
             if (ids_name_job(ids, &row.job))
@@ -211,6 +220,17 @@ int64_t job_row_elapsed_s(const struct job_row *row)
 uint32_t job_row_cpus(const struct job_row *row)
 {
     return row->is_step ? row->step.cpus : row->job.cpus;
+}
+
+struct cpu_time job_row_cpu_time(const struct job_row *row)
+{
+    struct cpu_time used = { row->step.user_cpu_ms, row->step.system_cpu_ms };
+
+    for (size_t i = 0; !row->is_step && i < row->job.n_steps; i++) {
+        used.user_ms += row->job.steps[i]->user_cpu_ms;
+        used.system_ms += row->job.steps[i]->system_cpu_ms;
+    }
+    return used;
 }
 
 static void add_step_to_id(const struct job_row *row, struct cell *cell)

@@ -37,6 +37,7 @@ int job_rows_load(struct job_rows *rows, const struct selection *selection, Pb__
  * tasks that `ids` pick out, as "12_3" does. Tasks that they leave out get none.
  */
 void job_rows_split_arrays(struct job_rows *rows, const struct strlist *ids, bool all);
+bool job_rows_have(const struct job_rows *rows, const char *id);
 /* Replaces the jobs by their steps that run, the script last. */
 void job_rows_to_steps(struct job_rows *rows, const struct strlist *ids);
 
@@ -49,6 +50,11 @@ int64_t job_row_start(const struct job_row *row);
 int64_t job_row_end(const struct job_row *row);
 int64_t job_row_elapsed_s(const struct job_row *row);
 uint32_t job_row_cpus(const struct job_row *row);
+
+struct cpu_time {
+    uint64_t user_ms, system_ms;
+};
+struct cpu_time job_row_cpu_time(const struct job_row *row); /* a job's is that of its steps */
 
 /* Each takes a whole row, and gives the step's value if it is a step's. */
 field_render row_id, row_raw_id, row_name, row_state, row_nodelist, row_node_count, row_cpus,

@@ -1,8 +1,8 @@
 #include "base/error.h"
 #include "cli/job/commands.h"
+#include "cli/job/common/argument.h"
 #include "cli/job/common/listing.h"
 #include "cli/job/common/program.h"
-#include "cli/job/common/values.h"
 #include "cli/job/list/job_rows.h"
 #include "cli/job/list/queue_fields.h"
 
@@ -32,13 +32,13 @@ static int read_selection(struct selection *selection, const struct options *opt
     const char *steps = options_value(options, "steps");
 
     if (selection_read(selection, options, err) < 0 ||
-        value_job_ids(steps ? steps : "", true, &selection->ids, err) < 0)
+        argument_job_ids(steps ? steps : "", true, &selection->ids, err) < 0)
         return error_result(err);
     /* -j and -s need no value, so one that follows after a space is an operand. */
     for (size_t i = 0; i < options->operands.count; i++) {
         if (!steps && !options_flag(options, "jobs"))
             return error_usage(err, "unexpected argument '%s'", options->operands.items[i]);
-        if (value_job_ids(options->operands.items[i], true, &selection->ids, err) < 0)
+        if (argument_job_ids(options->operands.items[i], true, &selection->ids, err) < 0)
             return error_result(err);
     }
     if (options_flag(options, "start") && !selection->states_given)

@@ -3,8 +3,8 @@
 #include "base/error.h"
 #include "base/units.h"
 #include "base/xalloc.h"
+#include "cli/job/common/argument.h"
 #include "cli/job/common/moment.h"
-#include "cli/job/common/values.h"
 #include "cli/job/submit/submission.h"
 
 #include <ctype.h>
@@ -49,7 +49,7 @@ int take_yes_no(const char *value, void *place, struct error *err)
 {
     bool yes = true;
 
-    if (*value && value_yes_no(value, &yes, err) < 0)
+    if (*value && argument_yes_no(value, &yes, err) < 0)
         return error_result(err);
     *(protobuf_c_boolean *)place = yes;
     return 0;
@@ -57,17 +57,17 @@ int take_yes_no(const char *value, void *place, struct error *err)
 
 int take_count(const char *value, void *place, struct error *err)
 {
-    return value_count(value, 0, place, err);
+    return argument_count(value, 0, place, err);
 }
 
 int take_positive(const char *value, void *place, struct error *err)
 {
-    return value_count(value, 1, place, err);
+    return argument_count(value, 1, place, err);
 }
 
 int take_time_limit(const char *value, void *place, struct error *err)
 {
-    return value_time_limit(value, place, err);
+    return argument_time_limit(value, place, err);
 }
 
 int take_moment(const char *value, void *place, struct error *err)
@@ -88,7 +88,7 @@ int take_nice(const char *value, void *place, struct error *err)
 
 int take_immediate(const char *value, void *place, struct error *err)
 {
-    return value_count(*value ? value : "1", 0, place, err);
+    return argument_count(*value ? value : "1", 0, place, err);
 }
 
 int take_exclusive(const char *value, void *place, struct error *err)
@@ -123,7 +123,7 @@ int take_threads(const char *value, void *place, struct error *err)
 {
     uint32_t threads = 0;
 
-    if (value_count(value, 1, &threads, err) < 0)
+    if (argument_count(value, 1, &threads, err) < 0)
         return error_result(err);
     return take_text(threads == 1 ? "nomultithread" : "multithread", place, err);
 }
@@ -139,20 +139,20 @@ int take_mpi(const char *value, void *place, struct error *err)
 
 int take_signal_number(const char *value, void *place, struct error *err)
 {
-    return *value ? value_signal(value, place, err) : 0;
+    return *value ? argument_signal(value, place, err) : 0;
 }
 
 int take_nodes(const char *value, void *place, struct error *err)
 {
     Pb__Resources *resources = place;
 
-    return value_range(value, &resources->min_nodes, &resources->max_nodes, err);
+    return argument_range(value, &resources->min_nodes, &resources->max_nodes, err);
 }
 
 static int take_memory(const char *value, Pb__Resources *resources, Pb__Resources__MemoryKind kind,
                        struct error *err)
 {
-    if (value_memory(value, &resources->memory_mib, err) < 0)
+    if (argument_memory(value, &resources->memory_mib, err) < 0)
         return error_result(err);
     /* Nothing for each CPU means what --mem=0 does. */
     resources->memory_kind =
@@ -181,7 +181,7 @@ static int take_plane(const char *size, Pb__Resources *resources, struct error *
     if (!size)
         return error_set(err, EINVAL, "plane needs a size, as in plane=2");
     resources->distribution = PB__DISTRIBUTION__PLANE;
-    return value_count(size, 1, &resources->plane_size, err);
+    return argument_count(size, 1, &resources->plane_size, err);
 }
 
 int take_distribution(const char *value, void *place, struct error *err)
@@ -219,7 +219,7 @@ static int take_gpu_count(const char *value, struct submission *submission, uint
 
     if (strchr(value, ','))
         return error_set(err, EINVAL, "'%s' has several kinds of GPU; ask for one", value);
-    if (value_count(colon ? colon + 1 : only_type ? "1" : value, 0, count, err) < 0)
+    if (argument_count(colon ? colon + 1 : only_type ? "1" : value, 0, count, err) < 0)
         return error_result(err);
     if (colon || only_type) {
         free(submission->gpu_type);
@@ -268,7 +268,7 @@ static int take_hosts(const char *value, char **owned, char **field, struct erro
 {
     char *hostlist = NULL;
 
-    if (value_hosts(value, &hostlist, err) < 0)
+    if (argument_hosts(value, &hostlist, err) < 0)
         return error_result(err);
     free(*owned);
     *owned = *field = hostlist;
@@ -336,7 +336,7 @@ int take_warning(const char *value, void *place, struct error *err)
     AUTO_FREE char *signal = xstrndup(name, strcspn(name, "@"));
     uint64_t seconds = DEFAULT_WARNING_S;
 
-    if (value_signal(signal, &warning->number, err) < 0 ||
+    if (argument_signal(signal, &warning->number, err) < 0 ||
         (at && units_parse_uint(at + 1, 0, UINT16_MAX, &seconds, err) < 0))
         return error_result(err);
     warning->seconds_before = (uint32_t)seconds;

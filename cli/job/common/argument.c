@@ -1,4 +1,4 @@
-#include "cli/job/common/values.h"
+#include "cli/job/common/argument.h"
 
 #include "base/error.h"
 #include "base/fs.h"
@@ -21,7 +21,7 @@ static int bad_time_limit(const char *text, struct error *err)
     return error_hint(err, "write MINUTES, HOURS:MINUTES:SECONDS or DAYS-HOURS, as in 1:30:00");
 }
 
-int value_time_limit(const char *text, int64_t *seconds, struct error *err)
+int argument_time_limit(const char *text, int64_t *seconds, struct error *err)
 {
     static const int64_t units_s[] = { 86400, 3600, 60, 1 };
     int64_t parts[ARRAY_SIZE(units_s)] = { 0 }, total = 0;
@@ -30,7 +30,7 @@ int value_time_limit(const char *text, int64_t *seconds, struct error *err)
     bool days = false;
 
     if (streq(text, "-1") || !strcasecmp(text, "infinite") || !strcasecmp(text, "unlimited")) {
-        *seconds = VALUE_UNLIMITED;
+        *seconds = ARGUMENT_UNLIMITED;
         return 0;
     }
     if (!isdigit((unsigned char)*text))
@@ -56,11 +56,11 @@ int value_time_limit(const char *text, int64_t *seconds, struct error *err)
         total += parts[i] * units_s[first_unit + i];
     if (total > MAX_LIMIT_S)
         return error_set(err, ERANGE, "the time limit '%s' is over 100 years", text);
-    *seconds = total ? (total + 59) / 60 * 60 : VALUE_UNLIMITED;
+    *seconds = total ? (total + 59) / 60 * 60 : ARGUMENT_UNLIMITED;
     return 0;
 }
 
-int value_memory(const char *text, uint64_t *mib, struct error *err)
+int argument_memory(const char *text, uint64_t *mib, struct error *err)
 {
     uint64_t bytes = 0;
 
@@ -70,7 +70,7 @@ int value_memory(const char *text, uint64_t *mib, struct error *err)
     return 0;
 }
 
-int value_count(const char *text, uint32_t min, uint32_t *count, struct error *err)
+int argument_count(const char *text, uint32_t min, uint32_t *count, struct error *err)
 {
     size_t digits = strspn(text, DIGITS);
     int suffix = digits && text[digits] && !text[digits + 1] ? tolower(text[digits]) : 0;
@@ -83,14 +83,14 @@ int value_count(const char *text, uint32_t min, uint32_t *count, struct error *e
     return 0;
 }
 
-int value_range(const char *text, uint32_t *min, uint32_t *max, struct error *err)
+int argument_range(const char *text, uint32_t *min, uint32_t *max, struct error *err)
 {
     const char *dash = *text ? strchr(text + 1, '-') : NULL;
     AUTO_FREE char *first = xstrndup(text, dash ? (size_t)(dash - text) : strlen(text));
     uint32_t low = 0, high = 0;
 
-    if (value_count(first, 1, &low, err) < 0 ||
-        value_count(dash ? dash + 1 : first, 1, &high, err) < 0)
+    if (argument_count(first, 1, &low, err) < 0 ||
+        argument_count(dash ? dash + 1 : first, 1, &high, err) < 0)
         return error_result(err);
     if (high < low)
         return error_set(err, EINVAL, "the range '%s' runs backwards", text);
@@ -99,7 +99,7 @@ int value_range(const char *text, uint32_t *min, uint32_t *max, struct error *er
     return 0;
 }
 
-int value_signal(const char *text, uint32_t *number, struct error *err)
+int argument_signal(const char *text, uint32_t *number, struct error *err)
 {
     const char *name = strncasecmp(text, "SIG", 3) == 0 ? text + 3 : text;
 
@@ -123,7 +123,7 @@ int value_signal(const char *text, uint32_t *number, struct error *err)
     return error_hint(err, "give a name such as USR1 or TERM, or a number");
 }
 
-int value_yes_no(const char *text, bool *yes, struct error *err)
+int argument_yes_no(const char *text, bool *yes, struct error *err)
 {
     static const char *const words[] = { "no", "yes", "0", "1", "off", "on", "false", "true" };
 
@@ -154,7 +154,7 @@ static int read_host_file(const char *path, struct strlist *names, struct error 
     return 0;
 }
 
-int value_hosts(const char *text, char **hostlist, struct error *err)
+int argument_hosts(const char *text, char **hostlist, struct error *err)
 {
     AUTO_STRLIST struct strlist names = { 0 };
 
@@ -188,7 +188,7 @@ static const char *skip_job_id(const char *at, bool steps)
     return at;
 }
 
-int value_job_ids(const char *text, bool steps, struct strlist *ids, struct error *err)
+int argument_job_ids(const char *text, bool steps, struct strlist *ids, struct error *err)
 {
     static const char separators[] = ", \t\n";
 
@@ -210,7 +210,7 @@ int value_job_ids(const char *text, bool steps, struct strlist *ids, struct erro
     return 0;
 }
 
-bool value_next_indexes(const char **text, struct index_range *range)
+bool argument_next_indexes(const char **text, struct index_range *range)
 {
     char *end = NULL;
 

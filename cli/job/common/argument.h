@@ -1,0 +1,40 @@
+/* The values of Slurm's options. Parsers fail with -EINVAL or -ERANGE, leaving the result alone. */
+#pragma once
+#include "base/strlist.h"
+
+struct error;
+
+#define ARGUMENT_UNLIMITED (-1)
+
+/* MIN, MIN:SEC, H:M:S, D-H, D-H:M or D-H:M:S, rounded up to minutes. Zero is ARGUMENT_UNLIMITED. */
+int argument_time_limit(const char *text, int64_t *seconds, struct error *err);
+
+/* A bare number is in MiB. */
+int argument_memory(const char *text, uint64_t *mib, struct error *err);
+
+/* A number, perhaps with k or m for 1024 or 1024 * 1024. */
+int argument_count(const char *text, uint32_t min, uint32_t *count, struct error *err);
+
+/* "2" or "2-4". */
+int argument_range(const char *text, uint32_t *min, uint32_t *max, struct error *err);
+
+/* "10", "USR1" or "sigusr1". */
+int argument_signal(const char *text, uint32_t *number, struct error *err);
+
+/* yes, no, 1, 0, on, off, true or false. */
+int argument_yes_no(const char *text, bool *yes, struct error *err);
+
+/* A host list or, if it has a '/', the name of a file of them. The caller frees the result. */
+int argument_hosts(const char *text, char **hostlist, struct error *err);
+
+/*
+ * Appends the ids in "12,13_[1,4-6],14.0", whose commas also stand inside brackets. `steps` allows
+ * ids of steps.
+ */
+int argument_job_ids(const char *text, bool steps, struct strlist *ids, struct error *err);
+
+/* Reads the next range of array indexes from "1,4-9" or "1-9:2". Returns false after the last. */
+struct index_range {
+    uint32_t first, last, step;
+};
+bool argument_next_indexes(const char **text, struct index_range *range);
