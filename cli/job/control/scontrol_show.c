@@ -180,7 +180,7 @@ static void print_node(struct listing *listing, const Pb__ClusterView *view,
 
 static int show_nodes(const struct options *options, const char *name, struct error *err)
 {
-    AUTO_LISTING struct listing listing = listing_new(node_fields, LISTING_PLAIN, options);
+    AUTO_LISTING struct listing listing = listing_new(sinfo_fields, LISTING_PLAIN, options);
     AUTO_MESSAGE Pb__ClusterView *view = NULL;
     AUTO_STRLIST struct strlist names = { 0 };
 
@@ -202,7 +202,8 @@ static int show_nodes(const struct options *options, const char *name, struct er
 
 static int show_partitions(const struct options *options, const char *name, struct error *err)
 {
-    AUTO_LISTING struct listing listing = listing_new(partition_fields, LISTING_PLAIN, options);
+    AUTO_LISTING struct listing listing =
+        listing_new(partition_view_fields, LISTING_PLAIN, options);
     AUTO_MESSAGE Pb__ClusterView *view = NULL;
 
     if (query_cluster(false, &view, err) < 0)

@@ -230,7 +230,7 @@ static void allocated_nodes(const void *place, struct cell *cell)
 }
 
 /* An abbreviation picks the first that starts so. Those without a function are not recorded. */
-const struct field account_fields[] = {
+const struct field sacct_fields[] = {
     FIELD("JobID", .render = row_id, .width = -12, .json = "id"),
     FIELD("JobIDRaw", .render = row_raw_id, .width = -12, .json = "raw_id"),
     FIELD("JobNumber", FIELD_OF(job.job), .json = "job_id"),

@@ -5,4 +5,4 @@
 /* A field's flag: the job's value is made from its steps'. */
 #define FIELD_NEEDS_STEPS 1
 
-extern const struct field account_fields[];
+extern const struct field sacct_fields[];

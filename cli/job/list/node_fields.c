@@ -309,7 +309,7 @@ static void allocated_tres(const void *place, struct cell *cell)
 
 #define ROW struct node_row
 
-const struct field node_fields[] = {
+const struct field sinfo_fields[] = {
     FIELD("NodeHost", 'n', "HOSTNAMES", FIELD_OF(node.name), SEPARATES, .json = "name"),
     FIELD("NodeAddr", 'o', "NODE_ADDR", FIELD_OF(node.address), SEPARATES, .json = "address"),
     FIELD("NodeList", 'N', "NODELIST", nodelist),
@@ -387,7 +387,7 @@ const struct field node_fields[] = {
 #undef ROW
 #define ROW Pb__PartitionInfo
 
-const struct field partition_fields[] = {
+const struct field partition_view_fields[] = {
     FIELD("Name", FIELD_OF(name), .json = "name"),
     FIELD("Default", FIELD_AS(yes_or_no, is_default), .json = "default"),
     FIELD("Nodes", FIELD_OF(nodelist), .absent = "(null)", .json = "nodelist"),

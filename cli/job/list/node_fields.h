@@ -16,7 +16,7 @@ struct node_row {
 /* Flags of a field: nodes that differ in it get separate lines; always, or under --exact. */
 enum { FIELD_SEPARATES = 1, FIELD_SEPARATES_EXACTLY = 2 };
 
-extern const struct field node_fields[], partition_fields[];
+extern const struct field sinfo_fields[], partition_view_fields[];
 
 /* A row of no nodes. `partition` may be NULL. */
 struct node_row node_row_new(const Pb__ClusterView *view, const Pb__PartitionInfo *partition);

@@ -288,10 +288,10 @@ static int sacct(struct options *options, struct error *err)
     Pb__JobList request = PB__JOB_LIST__INIT;
 
     if (options_flag(options, "helpformat")) {
-        listing_print_field_names(account_fields);
+        listing_print_field_names(sacct_fields);
         return 0;
     }
-    history.listing = listing_new(account_fields, LISTING_RULED, options);
+    history.listing = listing_new(sacct_fields, LISTING_RULED, options);
     if (read_columns(&history, err) < 0 || read_filters(&history, err) < 0 ||
         query_require_cluster(options, false, err) < 0)
         return error_result(err);

@@ -195,7 +195,7 @@ static int show(const struct options *options, struct error *err)
     AUTO(survey_free) struct survey survey = { .options = options };
     AUTO_FREE char *order = sort_order(options);
 
-    survey.listing = listing_new(node_fields, LISTING_PLAIN, options);
+    survey.listing = listing_new(sinfo_fields, LISTING_PLAIN, options);
     if (listing_add_chosen(&survey.listing, options, usual_format(options), err) < 0 ||
         read_filters(&survey, err) < 0 || query_require_cluster(options, true, err) < 0 ||
         query_cluster(true, &view, err) < 0)
