@@ -143,7 +143,7 @@ int folder_blame_log(const struct lab *lab, const char *name, struct error *err)
 
         if (start && second)
             lines = second + 1;
-        for (char *c = lines; (c = strchr(c, '\n'));)
+        for (char *c = lines; (c = strpbrk(c, "\r\n"));)
             *c = ' ';
         error_record(err, err->code, "%s: %s", err->cause, lines);
     }

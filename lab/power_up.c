@@ -4,6 +4,7 @@
 #include "base/xalloc.h"
 #include "lab/control.h"
 #include "lab/drover.h"
+#include "lab/folder.h"
 #include "lab/kernel.h"
 
 #include <inttypes.h>
@@ -18,6 +19,7 @@
 struct waiter {
     const char *nodes;
     pid_t pid;
+    bool ready;
 };
 
 static const struct node_config *started_node(const struct lab *lab, size_t i)
@@ -89,6 +91,7 @@ static ssize_t collect(struct waiter *waiters, size_t count, int64_t since_ms, F
             waiters[i].pid = 0;
             if (status != 0)
                 return -ETIMEDOUT;
+            waiters[i].ready = true;
             fprintf(out, "%s ready after %.1f s\n", waiters[i].nodes,
                     (double)(clock_steady_ms() - since_ms) / 1000);
             fflush(out);
@@ -125,6 +128,17 @@ static int watch(const struct lab *lab, struct waiter *waiters, size_t count, in
     return 0;
 }
 
+/* The head cannot know what goes wrong before a node reaches it. */
+static void show_console(const struct lab *lab, const char *node)
+{
+    AUTO_FREE char *name = xasprintf("%s.console", node);
+    struct error said;
+
+    error_record(&said, EIO, "  the console of %s ends with", node);
+    folder_blame_log(lab, name, &said);
+    lab_say("%s", said.cause);
+}
+
 /* Each VM is timed by itself. The processes, which may be hundreds, are timed together. */
 static int await_nodes(const struct lab *lab, const char *nodes, int64_t since_ms, FILE *out,
                        struct error *err)
@@ -142,8 +156,13 @@ static int await_nodes(const struct lab *lab, const char *nodes, int64_t since_m
         if (waiters[i].pid > 0 && kill(waiters[i].pid, SIGKILL) == 0)
             spawn_wait(waiters[i].pid);
     }
-    if (result == -ETIMEDOUT)
-        drover_run(SPAWN_ARGV("node", "wait", "--timeout", "0", nodes), &said);
+    if (result != -ETIMEDOUT)
+        return result;
+    drover_run(SPAWN_ARGV("node", "wait", "--timeout", "0", nodes), &said);
+    for (size_t i = 0; lab->vms && i < count; i++) {
+        if (!waiters[i].ready)
+            show_console(lab, waiters[i].nodes);
+    }
     return result;
 }
 
