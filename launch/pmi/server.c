@@ -1,5 +1,6 @@
 #include "launch/pmi/server.h"
 
+#include "base/clock.h"
 #include "base/error.h"
 #include "base/map.h"
 #include "base/strlist.h"
@@ -23,6 +24,15 @@
 /* Relays are outside the job's memory limit. This is for what one node puts, in all. */
 #define MAX_STORED (16u << 20)
 
+/*
+ * In MPI_Finalize, MPICH up to 4.1 with UCX waits in a barrier without answering its peers, while
+ * one of them may still be waiting for its answer: a deadlock, and a common one over TCP. Later
+ * releases leave that barrier out. So once MPICH has exchanged its addresses, which this key shows,
+ * a task that waits for long is let go on. What it asks next waits for the barrier's true end.
+ */
+#define MPICH_ADDRESS_KEY "-allgather-shm-"
+#define MPICH_PATIENCE_MS 1000
+
 struct client {
     struct pmi_server *server;
     uint32_t rank;
@@ -30,6 +40,7 @@ struct client {
     int version;
     char *thread; /* of the last request; a threaded PMI-2 client wants it back */
     bool in_barrier;
+    bool let_go;
     char *awaited; /* a node attribute */
 };
 
@@ -40,6 +51,7 @@ struct pmi_server {
     size_t n_clients, n_in_barrier;
     struct map values, node_values;
     size_t stored;
+    struct event *patience; /* only for MPICH */
     struct strbuf fresh;    /* keys and values put here since the last barrier */
     struct strbuf incoming; /* the pieces of a release */
 };
@@ -192,6 +204,25 @@ static void on_put_node_attribute(struct client *client, const struct pmi_comman
     }
 }
 
+static void end_barrier(struct client *client)
+{
+    REPLY(client, client->version == 2 ? "kvs-fence-response" : "barrier_out", "rc", "0");
+}
+
+static void on_patience_ended(UNUSED evutil_socket_t fd, UNUSED short what, void *arg)
+{
+    struct pmi_server *server = arg;
+
+    for (size_t i = 0; i < server->n_clients; i++) {
+        struct client *client = server->clients[i];
+
+        if (client->in_barrier && !client->let_go) {
+            client->let_go = true;
+            end_barrier(client);
+        }
+    }
+}
+
 static void on_barrier(struct client *client, UNUSED const struct pmi_command *command)
 {
     struct pmi_server *server = client->server;
@@ -201,6 +232,8 @@ static void on_barrier(struct client *client, UNUSED const struct pmi_command *c
     if (client->in_barrier)
         return;
     client->in_barrier = true;
+    if (server->patience)
+        evtimer_add(server->patience, TIMEVAL_MS(MPICH_PATIENCE_MS));
     if (++server->n_in_barrier < server->n_clients)
         return;
     part.id = BARRIER_ID;
@@ -222,14 +255,20 @@ bool pmi_server_release(struct pmi_server *server, const Pb__PmiRelease *release
         return true;
     strlist_unpack(&pairs, server->incoming.data, server->incoming.length);
     strbuf_free(&server->incoming);
-    for (size_t i = 0; i + 1 < pairs.count; i += 2)
+    for (size_t i = 0; i + 1 < pairs.count; i += 2) {
         store(&server->values, pairs.items[i], pairs.items[i + 1]);
+        if (!server->patience && starts_with(pairs.items[i], MPICH_ADDRESS_KEY))
+            server->patience = evtimer_new(server->options->base, on_patience_ended, server);
+    }
     server->n_in_barrier = 0;
     for (size_t i = 0; i < server->n_clients; i++) {
         struct client *client = server->clients[i];
 
-        client->in_barrier = false;
-        REPLY(client, client->version == 2 ? "kvs-fence-response" : "barrier_out", "rc", "0");
+        if (!client->let_go)
+            end_barrier(client);
+        else if (client->stream)
+            bufferevent_trigger(client->stream, EV_READ, BEV_TRIG_DEFER_CALLBACKS);
+        client->in_barrier = client->let_go = false;
     }
     return true;
 }
@@ -316,7 +355,7 @@ static void on_read(struct bufferevent *stream, void *arg)
     struct client *client = arg;
     struct evbuffer *input = bufferevent_get_input(stream);
 
-    for (;;) {
+    while (!client->let_go) {
         struct pmi_command command;
         ssize_t size = pmi_command_parse((char *)evbuffer_pullup(input, -1),
                                          evbuffer_get_length(input), client->version, &command);
@@ -351,6 +390,7 @@ int pmi_server_prepare_task(struct pmi_server *server, uint32_t rank, struct str
     evutil_make_socket_nonblocking(ends[0]);
     client->stream = bufferevent_socket_new(server->options->base, ends[0], BEV_OPT_CLOSE_ON_FREE);
     bufferevent_setcb(client->stream, on_read, NULL, on_event, client);
+    bufferevent_setwatermark(client->stream, EV_READ, 0, PMI_MAX_COMMAND * 2);
     bufferevent_enable(client->stream, EV_READ);
     *ARRAY_PUSH(server->clients, server->n_clients) = client;
     *fd = ends[1];

@@ -2,7 +2,10 @@
  * An MPI program for the tests, which build it with each library. Every rank prints a line:
  *     rank R of N on HOST local L sum S cpus C,C
  * L is how many ranks share its node, S the sum of all ranks plus one each, and the CPUs are those
- * that its OpenMP threads may use. With the argument "abort", the last rank aborts with status 7.
+ * that its OpenMP threads may use. An argument changes how it ends:
+ *     abort    the last rank aborts with status 7
+ *     linger   rank 0 goes on polling, which makes MPICH 4.0 deadlock in MPI_Finalize
+ *     settle   all ranks end in a way that keeps clear of that deadlock
  */
 #include <mpi.h>
 #include <sched.h>
@@ -30,8 +33,26 @@ static void list_cpus(char *text, size_t size)
     }
 }
 
+static void linger(void)
+{
+    for (int i = 0, found; i < 200; i++) {
+        MPI_Iprobe(MPI_ANY_SOURCE, 0, MPI_COMM_WORLD, &found, MPI_STATUS_IGNORE);
+        usleep(1000);
+    }
+}
+
+/* Each rank then has to hear from every other in MPI_Finalize, and answers none before it. */
+static void settle(int rank, int size)
+{
+    for (int i = 1, heard; i < size; i++)
+        MPI_Sendrecv(&rank, 1, MPI_INT, (rank + i) % size, 0, &heard, 1, MPI_INT,
+                     (rank + size - i) % size, 0, MPI_COMM_WORLD, MPI_STATUS_IGNORE);
+    sleep(2);
+}
+
 int main(int argc, char **argv)
 {
+    const char *ending = argc > 1 ? argv[1] : "";
     char host[64] = "", cpus[4096] = "";
     int rank, size, local, sum, provided;
     MPI_Comm node;
@@ -39,7 +60,7 @@ int main(int argc, char **argv)
     MPI_Init_thread(&argc, &argv, MPI_THREAD_FUNNELED, &provided);
     MPI_Comm_rank(MPI_COMM_WORLD, &rank);
     MPI_Comm_size(MPI_COMM_WORLD, &size);
-    if (argc > 1 && strcmp(argv[1], "abort") == 0 && rank == size - 1)
+    if (strcmp(ending, "abort") == 0 && rank == size - 1)
         MPI_Abort(MPI_COMM_WORLD, 7);
     MPI_Allreduce(&(int){ rank + 1 }, &sum, 1, MPI_INT, MPI_SUM, MPI_COMM_WORLD);
     MPI_Comm_split_type(MPI_COMM_WORLD, MPI_COMM_TYPE_SHARED, 0, MPI_INFO_NULL, &node);
@@ -49,6 +70,10 @@ int main(int argc, char **argv)
     printf("rank %d of %d on %s local %d sum %d cpus %s\n", rank, size, host, local, sum, cpus);
     fflush(stdout);
     MPI_Comm_free(&node);
+    if (strcmp(ending, "linger") == 0 && rank == 0)
+        linger();
+    if (strcmp(ending, "settle") == 0)
+        settle(rank, size);
     MPI_Finalize();
     return 0;
 }

@@ -1,0 +1,49 @@
+# MPI wire-up. Ten nodes are enough for two levels of relays.
+
+load ../helpers
+load ../steps
+
+setup_file() {
+    lab_up --backend process --nodes 10 --cores 2
+    build_mpi_programs
+}
+teardown_file() { lab_down; }
+teardown() { lab_logs_if_failed; }
+
+@test "MPICH runs under plain srun, however its ranks are spread" {
+    run -0 as_user user1 srun -N10 ./mpich
+    mpi_agrees 10 1 "$output"
+    run -0 as_user user1 srun -N2 -n4 -m cyclic ./mpich
+    mpi_agrees 2 2 "$output"
+}
+
+@test "MPICH ends although one rank is late for MPI_Finalize" {
+    run -0 as_user user1 srun -N2 ./mpich linger
+    mpi_agrees 2 1 "$output"
+}
+
+@test "Open MPI runs under plain srun, however its ranks are spread" {
+    run -0 as_user user1 srun -N2 -n4 -m cyclic ./openmpi
+    mpi_agrees 2 2 "$output"
+}
+
+@test "Open MPI can fetch each peer's address when it needs it" {
+    run -0 as_user user1 env OMPI_MCA_pmix_base_async_modex=1 OMPI_MCA_pmix_base_collect_data=0 \
+        srun -N10 ./openmpi
+    mpi_agrees 10 1 "$output"
+}
+
+@test "MPI_Abort ends the step with its status" {
+    for library in mpich openmpi; do
+        run -7 as_user user1 srun -w n1,n2 "./$library" abort
+        [[ $output == *"srun: error: n2: task 1: aborted the step with status 7"* ]]
+    done
+}
+
+@test "--mpi chooses what is offered" {
+    offered() { as_user user1 srun "$@" env | grep -oE '^PMIX?_RANK' | LC_ALL=C sort | xargs; }
+    prints "PMIX_RANK PMI_RANK" offered
+    prints PMIX_RANK offered --mpi=pmix
+    prints PMI_RANK offered --mpi=pmi2
+    prints "" offered --mpi=none
+}
