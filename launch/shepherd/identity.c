@@ -15,9 +15,12 @@
 
 static const char *field(const char *line, int index)
 {
-    for (; line && index > 0; index--) {
-        line = strchr(line, ':');
-        line += line != NULL;
+    for (; index > 0; index--) {
+        const char *colon = strchr(line, ':');
+
+        if (!colon)
+            return NULL;
+        line = colon + 1;
     }
     return line;
 }
@@ -81,16 +84,17 @@ char *identity_passwd(const char *image_text, const Pb__User *user)
     if (!fits_a_field(user->name))
         return NULL;
     strlist_split(&lines, image_text, "\n");
-    strlist_addf(&added, "%s:x:%u:%u::%s:%s", user->name, user->uid, user->gid,
-                 fits_a_field(user->home) ? user->home : "/",
-                 fits_a_field(user->shell) ? user->shell : "/bin/sh");
 
+    AUTO_FREE char *line = xasprintf("%s:x:%u:%u::%s:%s", user->name, user->uid, user->gid,
+                                     fits_a_field(user->home) ? user->home : "/",
+                                     fits_a_field(user->shell) ? user->shell : "/bin/sh");
     char **same = find_account(&lines, user->name, user->uid);
 
-    if (same && (is_system_account(*same) || streq(*same, added.items[0])))
+    if (same && (is_system_account(*same) || streq(*same, line)))
         return NULL;
     if (same)
         strlist_remove(&lines, same - lines.items);
+    strlist_add(&added, line);
     return merge(&lines, &added);
 }
 
