@@ -1,0 +1,109 @@
+#!/usr/bin/env bats
+# What holds a job on a real node: cgroups, binding, limits and its own view of the image.
+# shellcheck disable=SC2016
+
+load ../tests/helpers
+load ../tests/on_node
+
+setup_file() {
+    lab_up --firmware direct --nodes 1 --cores 4
+    apply_hooks
+    # The shortest time limit is a minute, which passes while the other tests run.
+    TIMED=$(submit --mem=30M --time=1 --signal=B:USR1@30 \
+        --wrap 'trap "echo warned" USR1; sleep 600 & wait; wait')
+    export TIMED
+}
+teardown_file() { lab_down; }
+teardown() { lab_logs_if_failed; }
+
+job_cgroups() { on_n1 "ls -d /sys/fs/cgroup/jobs/$1.* 2>/dev/null; true"; }
+
+@test "a job that outgrows --mem dies alone" {
+    local neighbour hog
+    neighbour=$(submit --mem=30M --wrap 'echo up; until [ -e go ]; do sleep .5; done')
+    wait_until 60 has_said "$neighbour" up
+    hog=$(submit --mem=40M --wrap 'tail /dev/zero')
+    ends_as "$hog" OUT_OF_MEMORY
+    has_said "$hog" oom-kill
+    touch "$(home_of user1)/go"
+    ends_as "$neighbour" COMPLETED
+    node_is n1 ready
+    prints null node_field n1 drained
+}
+
+@test "a step that outgrows its own --mem dies, and the next one runs" {
+    local job
+    job=$(submit --mem=200M --wrap 'srun --mem=30M dd if=/dev/zero of=/dev/null bs=60M count=1
+        srun dd if=/dev/zero of=/dev/null bs=60M count=1')
+    wait_until 120 prints COMPLETED accounted "$job.1" State
+    prints OUT_OF_MEMORY accounted "$job.0" State
+    [[ $(accounted "$job.1" MaxRSS) =~ ^6[0-9]{4}K$ ]]
+    [[ $(accounted "$job.1" TotalCPU) != 00:00:00 ]]
+}
+
+@test "a double-forked daemon dies with its job, and the job's cgroup goes" {
+    local job daemon
+    job=$(submit --mem=30M --wrap '(setsid sh -c "trap \"\" TERM; echo \$\$; exec sleep 600" &)
+        until [ -e stop ]; do sleep .5; done')
+    wait_until 60 has_said "$job" '[0-9]'
+    daemon=$(output_of "$job")
+    prints "0::/jobs/$job.0/batch" on_n1 "cat /proc/$daemon/cgroup"
+    touch "$(home_of user1)/stop"
+    ends_as "$job" COMPLETED
+    on_n1 "test -e /proc/$daemon || echo gone" | grep gone
+    prints "" job_cgroups "$job"
+}
+
+@test "arguments and variables that are not UTF-8 arrive unchanged" {
+    local raw=$'a\xff\xfe\n\x80b'
+    printf '#!/bin/sh\nprintf %%s "$1" "$RAW"\nsrun sh -c '\''printf %%s "$0" "$RAW"'\'' "$1"\n' \
+        >"$(home_of user1)/raw"
+    RAW=$raw run_job --mem=60M raw "$raw" | cmp - <(printf %s "$raw" "$raw" "$raw" "$raw")
+}
+
+@test "output aimed at a root-only file fails the job and changes nothing" {
+    local target job
+    on_n1 'echo secret >/etc/root-only; chmod 600 /etc/root-only'
+    ln -s /etc/root-only "$(home_of user1)/link"
+    for target in /etc/root-only link; do
+        job=$(submit --mem=30M -o "$target" --wrap 'echo lost')
+        ends_as "$job" FAILED
+        on_head scontrol show job "$job" | grep "$target: Permission denied"
+    done
+    prints secret on_n1 'cat /etc/root-only'
+}
+
+@test "a job has its groups by name, its limits and user namespaces" {
+    run -0 run_job --mem=60M --wrap 'id -un; id -Gn; id -Gn user1; id -un 0; ulimit -l; ulimit -n
+        cat /proc/self/oom_score_adj; unshare -Ur id -u'
+    [[ $(xargs <<<"$output") == "user1 user1 labusers user1 labusers root unlimited 65536 0 0" ]]
+    prints "" on_n1 'grep user1 /etc/passwd /etc/group; true'
+}
+
+@test "/tmp and /dev/shm are the job's own" {
+    on_n1 'touch /tmp/node /dev/shm/node'
+    run_job --mem=30M --wrap 'touch /tmp/job /dev/shm/job && ! ls /tmp/node && ! ls /dev/shm/node'
+    run_job --mem=30M --wrap '! ls /tmp/job && ! ls /dev/shm/job'
+}
+
+@test "the prolog and the epilog run as root, and a failure drains the node" {
+    local job
+    job=$(submit --mem=30M -J bad-epilog_slurmd --wrap true)
+    ends_as "$job" COMPLETED
+    [[ $(hooks_of "$job" | xargs) == "prolog_slurmd user1 uid=0 epilog_slurmd user1 uid=0" ]]
+    [[ $(node_field n1 drained) == *"the epilog failed"*"disk is full"* ]]
+    on_head drover node resume n1
+}
+
+@test "a job is warned, and then ended at its time limit" {
+    ends_as "$TIMED" TIMEOUT
+    [[ $(output_of "$TIMED") == warned*"JOB $TIMED ON n1 CANCELLED AT "*" DUE TO TIME LIMIT ***"* ]]
+}
+
+@test "ranks get disjoint cores, and a job cannot leave its own" {
+    local allowed='sed -n "s/^Cpus_allowed_list:\t//p" /proc/self/status'
+    run -0 as_user user1 srun --mem=100M -n2 -c2 sh -c "echo \$SLURM_PROCID \$($allowed)"
+    [[ $(sort <<<"$output") == $'0 0-1\n1 2-3' ]]
+    run -0 as_user user1 srun --mem=100M -n1 -c2 taskset f sh -c "$allowed"
+    [[ $output == 0-1 ]]
+}
