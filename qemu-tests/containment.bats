@@ -102,8 +102,8 @@ job_cgroups() { on_n1 "ls -d /sys/fs/cgroup/jobs/$1.* 2>/dev/null; true"; }
 
 @test "ranks get disjoint cores, and a job cannot leave its own" {
     local allowed='sed -n "s/^Cpus_allowed_list:\t//p" /proc/self/status'
-    run -0 as_user user1 srun --mem=100M -n2 -c2 sh -c "echo \$SLURM_PROCID \$($allowed)"
+    run -0 as_user user1 srun -Q --mem=100M -n2 -c2 sh -c "echo \$SLURM_PROCID \$($allowed)"
     [[ $(sort <<<"$output") == $'0 0-1\n1 2-3' ]]
-    run -0 as_user user1 srun --mem=100M -n1 -c2 taskset f sh -c "$allowed"
+    run -0 as_user user1 srun -Q --mem=100M -n1 -c2 taskset f sh -c "$allowed"
     [[ $output == 0-1 ]]
 }

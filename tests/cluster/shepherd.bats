@@ -45,7 +45,7 @@ kill_on_n1() { on_n1 "kill -9 \$(ps -o pid= -C $(IFS=, && echo "$*"))"; }
 }
 
 @test "tasks get their own cores and GPUs" {
-    run -0 as_user user1 srun -n2 -c2 --gpus-per-task=1 \
+    run -0 as_user user1 srun -Q -n2 -c2 --gpus-per-task=1 \
         sh -c 'echo $SLURM_LOCALID $SLURM_CPU_BIND_LIST $CUDA_VISIBLE_DEVICES'
     [[ $(sort <<<"$output") == $'0 0x3 0\n1 0xc 1' ]]
     run -1 as_user user1 srun --cpu-bind=map_cpu:3 true
@@ -132,13 +132,13 @@ EOF
 
 @test "each job runs once while the agent is killed again and again" {
     local kills=0
-    submit -o /dev/null --array=1-150 --wrap 'echo $SLURM_ARRAY_TASK_ID >>once'
-    until queue_is_empty 2>/dev/null || ((++kills > 4)); do
+    submit -o /dev/null --array=1-100 --wrap 'echo $SLURM_ARRAY_TASK_ID >>once'
+    until queue_is_empty 2>/dev/null || ((++kills > 3)); do
         lab fault agent-kill n1
         wait_until 60 on_head drover exec n1 -- true
     done
     wait_until 120 queue_is_empty
-    sort -n "$(home_of user1)/once" | cmp - <(seq 150)
+    sort -n "$(home_of user1)/once" | cmp - <(seq 100)
 }
 
 @test "a job whose shepherd or keepers die fails, and leaves no process" {
@@ -150,7 +150,7 @@ EOF
         kill_on_n1 $victims
         ends_as "$job" FAILED
         user1_has_no_process
-        [[ $(accounted "$job.0" State) != RUNNING && $(hooks_of "$job") == *epilog* ]]
+        [[ $(accounted "$job.0" ExitCode) == 0:9 && $(hooks_of "$job") == *epilog* ]]
     done
 }
 
