@@ -75,22 +75,24 @@ void job_withdraw(struct job *job)
 static void offer(struct job *job, int64_t now)
 {
     Pb__JobInfo *info = job_record(job)->info;
-
-    if (!info->eligible_time) {
-        info->eligible_time = now;
-        job_save(job);
-    }
-
     const struct sched_request request = spec_request(job->jobs, info);
     const struct sched_ticket ticket = {
         .owner = job,
         .order = job->array ? job->array->id : job->id,
-        .eligible_at = info->eligible_time,
+        .eligible_at = info->eligible_time ? info->eligible_time : now,
         .count = job_task_count(job),
     };
 
     job->queued = sched_submit(job->jobs->sched, &request, &ticket);
     queue_wake(job->jobs);
+    if (!info->eligible_time) {
+        struct sched_priority priority;
+
+        sched_priority(job->jobs->sched, job->queued, now, &priority);
+        info->priority = priority.total; /* what listings show once it has started */
+        info->eligible_time = now;
+        job_save(job);
+    }
 }
 
 static const char *find_block(const Pb__JobRecord *record, enum verdict verdict, int64_t now)

@@ -156,13 +156,14 @@ void run_begin(struct job *job, struct sched_run *scheduled)
     info->state = STATE(RUNNING);
     info->start_time = scheduled->start;
     record->time_limit_s = scheduled->time_limit == SCHED_UNLIMITED ? -1 : scheduled->time_limit;
-    field_set_text(&record->partition, scheduled->partition);
     record->run = message_new(&pb__run_record__descriptor);
     record->run->rate = scheduled->rate;
     field_set_text(&record->run->charged_account, scheduled->account);
     describe_nodes(job->jobs, record, scheduled);
-    if (record->memory_per_cpu_mib)
+    /* The default was worked out for the first of its partitions. */
+    if (record->memory_per_cpu_mib && !streq(record->partition, scheduled->partition))
         record->memory_per_cpu_mib = info->memory_mib / MAX(info->cpus, 1);
+    field_set_text(&record->partition, scheduled->partition);
     if (info->batch)
         FIELD_PUSH(info, steps, make_batch_step(record->run->shares[0]));
 

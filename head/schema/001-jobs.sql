@@ -29,7 +29,8 @@ CREATE TABLE job_history (
 );
 CREATE INDEX job_history_by_id ON job_history (id, end_time, submit_time, uid, user);
 CREATE INDEX job_history_by_end ON job_history (end_time, id);
-CREATE INDEX job_history_by_array ON job_history (array_job, id, array_task, state, latest)
+CREATE INDEX job_history_by_array ON job_history (array_job, id) WHERE array_job > 0;
+CREATE INDEX job_history_by_task ON job_history (array_job, array_task, latest, state, id)
     WHERE array_job > 0;
 
 CREATE TABLE job_arrays (

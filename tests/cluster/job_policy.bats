@@ -1,7 +1,7 @@
 # The scheduler's decisions, carried out on real nodes.
 # shellcheck disable=SC2016
 
-load jobs
+load ../jobs
 
 setup_file() {
     jobs_lab 3 2 <<'END'

@@ -1,7 +1,7 @@
 # Arrays, dependencies, control of jobs, mail, and who may do what.
 # shellcheck disable=SC2016
 
-load jobs
+load ../jobs
 
 setup_file() {
     cat >"$BATS_FILE_TMPDIR/mail" <<END
@@ -91,6 +91,12 @@ sorted() { "$@" | xargs -n1 | sort | xargs; }
     soon "COMPLETED DEADLINE" accounted "$later,$late" State -X
     run -1 submit --time=10 --deadline=now+60 --wrap true
     [[ $output == *"could not end by its deadline"* ]]
+}
+
+@test "a job without a time limit gets the time until its deadline, and then times out" {
+    job=$(submit -N2 --deadline=now+3 --wrap "srun sh -c '$(gated never)'")
+    run ! user1 srun --deadline=now+3 sh -c "$(gated never)"
+    soon "TIMEOUT TIMEOUT" accounted "$job,$((job + 1))" State -X
 }
 
 @test "a running job and an ended one can be requeued" {

@@ -1,7 +1,7 @@
 # Jobs through the loss of the head, of links and of nodes.
 # shellcheck disable=SC2016
 
-load jobs
+load ../jobs
 
 setup_file() {
     jobs_lab 2 4 <<'END'
@@ -13,15 +13,12 @@ END
 teardown_file() { lab_down; }
 teardown() { clear_queue; }
 
-apply_edited() {
-    sed "$1" "$LAB/cluster.yaml" >"$BATS_TEST_TMPDIR/edited.yaml"
-    on_head drover apply "$BATS_TEST_TMPDIR/edited.yaml"
-}
-
-@test "200 acknowledged jobs run once each through a SIGKILL of the head" {
-    user1 bash -c 'for i in {1..200}; do
-        sbatch --parsable -o /dev/null --wrap "echo \$SLURM_JOB_ID >>ran; sleep 0.05" || exit
-    done' >"$BATS_TEST_TMPDIR/acknowledged"
+@test "200 acknowledged jobs run once each through SIGKILLs of the head" {
+    user1 bash -c 'for i in {1..200}; do sbatch --parsable -o /dev/null --wrap "$0" || exit; done' \
+        "echo \$SLURM_JOB_ID >>ran; $(gated crowd)" >"$BATS_TEST_TMPDIR/acknowledged"
+    restart_head
+    open_gate crowd
+    wait_until 60 grep -q 1020 "$(home_of user1)/ran"
     restart_head
     wait_until 120 queue_is_empty
 
@@ -29,6 +26,20 @@ apply_edited() {
     diff <(seq 1000 1199) <(sort -n "$(home_of user1)/ran")
     [[ $(on_head sacct -a -X -n -P -D --format=State | sort | uniq -c | xargs) == "200 COMPLETED" ]]
     [[ $(submit --wrap true) == 1200 ]]
+}
+
+@test "an sbatch whose reply is lost with the head makes one job" {
+    user1 bash -c 'until [ -e enough ]; do sbatch --parsable --hold --wrap true || exit; done' \
+        >"$BATS_TEST_TMPDIR/acknowledged" 3>&- &
+    submitter=$!
+    for _ in 1 2 3; do
+        before=$(wc -l <"$BATS_TEST_TMPDIR/acknowledged")
+        wait_until 30 awk "END { exit NR <= $before }" "$BATS_TEST_TMPDIR/acknowledged"
+        restart_head
+    done
+    open_gate enough
+    wait "$submitter"
+    diff "$BATS_TEST_TMPDIR/acknowledged" <(on_head squeue --noheader --format=%i | sort -n)
 }
 
 @test "a job and its step end while the head is away, and are accounted" {
@@ -72,22 +83,6 @@ apply_edited() {
     soon "1 2 4 3 next" written tasks
 }
 
-@test "a job on a node that lost power is requeued, or fails under --no-requeue" {
-    again=$(submit -N2 --wrap "echo try\$SLURM_RESTART_COUNT >>tries; srun sh -c '$(gated power)'")
-    once=$(submit --no-requeue -w n2 --wrap "$(gated never)")
-    soon "RUNNING RUNNING" listed "$again,$once" %T
-    soon try written tries
-
-    lab fault power-off n2
-    wait_until 30 node_is n2 down
-    job_is "$once" RUNNING
-    lab fault power-on n2
-    wait_until 30 job_is "$once" NODE_FAIL
-    soon "try try1" written tries
-    open_gate power
-    soon "NODE_FAIL COMPLETED" accounted "$again" State -X --duplicates
-}
-
 @test "a job cancelled while its node is away is ended when the node is back" {
     job=$(submit -w n1 --wrap "trap 'echo term >told; exit' TERM; echo up >told; $(gated never)")
     soon up written told
@@ -98,22 +93,6 @@ apply_edited() {
     lab fault link-up n1
     wait_until 60 job_is "$job" CANCELLED
     prints term written told
-}
-
-@test "a silent node's job is given up after lost_after, and killed when the node returns" {
-    apply_edited 's/lost_after: 1h/lost_after: 1s/'
-    job=$(submit --wrap "echo \$SLURMD_NODENAME >>places; exec 9>lock.\$SLURMD_NODENAME; flock 9
-        $(gated silent)")
-    soon n1 written places
-    lab fault link-down n1
-    lab fault agent-kill n1
-    wait_until 60 prints "n1 n2" written places
-    run ! flock --nonblock "$(home_of user1)/lock.n1" true
-
-    lab fault link-up n1
-    flock --timeout 60 "$(home_of user1)/lock.n1" true
-    job_is "$job" RUNNING
-    prints n1 user1 srun -w n1 hostname
 }
 
 @test "removing a node requeues its job, and leaves the others running" {

@@ -1,6 +1,7 @@
 # For tests of the head's handling of jobs. Jobs are user1's, and run in that user's home.
 
-load ../helpers
+# shellcheck source=tests/helpers.bash
+source "$(dirname "${BASH_SOURCE[0]}")/helpers.bash"
 
 # jobs_lab NODES CORES <<<YAML: a process lab, with this text after its nodes.
 jobs_lab() {
@@ -50,4 +51,10 @@ clear_queue() {
     lab_logs_if_failed
     on_head scancel --user=user1,user2
     wait_until 30 queue_is_empty
+}
+
+# apply_edited SED_SCRIPT: applies the lab's configuration with that change.
+apply_edited() {
+    sed "$1" "$LAB/cluster.yaml" >"$BATS_TEST_TMPDIR/edited.yaml"
+    on_head drover apply "$BATS_TEST_TMPDIR/edited.yaml"
 }
