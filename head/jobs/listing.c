@@ -67,7 +67,18 @@ static void add_estimate(struct job *job, Pb__JobInfo *info)
                     hosts_fold(job->jobs, forecast.shares, forecast.n_shares));
 }
 
-static void describe_waiting(struct job *job, Pb__JobInfo *info, bool estimate)
+static void add_priority_parts(const struct sched_priority *priority, Pb__JobInfo *info)
+{
+    Pb__PriorityParts *parts = info->priority_parts = message_new(&pb__priority_parts__descriptor);
+
+    parts->partition = priority->partition;
+    parts->high_priority = priority->high_priority;
+    parts->fair_share = priority->fair_share;
+    parts->age = priority->age;
+    parts->fair_share_factor = priority->fair_share_factor;
+}
+
+static void describe_waiting(struct job *job, Pb__JobInfo *info, const Pb__JobList *wanted)
 {
     struct sched_priority priority = { .total = 1 };
     const char *reason = job_reason(job, NULL);
@@ -79,7 +90,9 @@ static void describe_waiting(struct job *job, Pb__JobInfo *info, bool estimate)
     info->priority = starts_with(reason, "JobHeld") ? 0 : priority.total;
     if (streq(reason, "BeginTime"))
         info->start_time = info->eligible_time = info->spec->begin_time;
-    if (estimate)
+    if (wanted->priorities && job->queued)
+        add_priority_parts(&priority, info);
+    if (wanted->estimate)
         add_estimate(job, info);
 }
 
@@ -106,7 +119,7 @@ static bool copy_job(struct listing *listing, struct job *job)
     if (job->run)
         describe_running(job->run, info);
     else if (!job->ended)
-        describe_waiting(job, info, listing->wanted->estimate);
+        describe_waiting(job, info, listing->wanted);
     return listing_add(listing, record);
 }
 

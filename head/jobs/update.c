@@ -18,7 +18,7 @@ static const struct {
     { "time_limit_s", true }, { "array_throttle", true }, { "nice", true },
     { "partition", false },   { "account", false },       { "reservation", false },
     { "dependency", false },  { "begin_time", false },    { "deadline", false },
-    { "work_dir", false },    { "qos", false },           { "files", false },
+    { "work_dir", false },    { "qos", false },
 };
 
 static bool changes(const Pb__JobControl *control, const char *field)
@@ -71,8 +71,6 @@ static int change_field(Pb__JobSpec *spec, Pb__JobSpec *values, const char *name
         row++;
 
     const bool listed = row < ARRAY_SIZE(changeable);
-    if (streq(name, "files"))
-        name = "output";
     if (!swap_field(&spec->resources->base, &values->resources->base, name) &&
         !swap_field(&spec->files->base, &values->files->base, name) && !listed)
         return error_set(err, EINVAL, "a job's '%.40s' cannot be changed", name);

@@ -163,6 +163,7 @@ int handle_usage_get(struct request *request, UNUSED struct error *err)
     *report = (struct report){ request, message_new(&pb__usage_report__descriptor),
                                xcalloc(count + 1, sizeof(struct strlist)) };
     field_set_text(&report->message->cluster, jobs->cluster->name);
+    field_set_text(&report->message->caller, request->user->name);
     for (size_t i = 0; i < count; i++) {
         if (!account || !streq(account->account, rows[i].account ? rows[i].account : ""))
             account = add_account(report, &rows[i]);

@@ -122,7 +122,7 @@ sorted() { "$@" | xargs -n1 | sort | xargs; }
 }
 
 @test "an allocation ends with the salloc that owns it" {
-    run user1 salloc sh -c 'echo $SLURM_JOB_ID >owned; kill -KILL $PPID'
+    run user1 salloc sh -c 'echo $SLURM_JOB_ID >owned; srun true; kill -KILL $PPID'
     wait_until 30 job_is "$(written owned)" CANCELLED
 }
 
