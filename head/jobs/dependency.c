@@ -306,8 +306,12 @@ enum verdict dependency_judge(struct job *job, int64_t now, int64_t *due)
     if (!condition)
         return VERDICT_MET;
     for (size_t i = 0; i < condition->n_terms; i++) {
-        if (condition->terms[i].kind == SINGLETON)
-            condition->terms[i].verdict = namesakes_allow(job) ? VERDICT_MET : VERDICT_OPEN;
+        if (condition->terms[i].kind != SINGLETON)
+            continue;
+
+        /* A held job has not taken its turn: a namesake may start before it is released. */
+        bool turn = job_record(job)->hold == PB__JOB_RECORD__HOLD__FREE && namesakes_allow(job);
+        condition->terms[i].verdict = turn ? VERDICT_MET : VERDICT_OPEN;
     }
 
     enum verdict verdict = condition_judge(condition, now, due);
