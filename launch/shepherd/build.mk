@@ -3,3 +3,4 @@ PROGRAMS += drover-shepherd
 drover-shepherd_MAIN := launch/shepherd/main.c
 drover-shepherd_USES := launch/shepherd launch proto base
 drover-shepherd_LIBS := -static -lprotobuf-c
+TEST_PACKAGES += busybox-static

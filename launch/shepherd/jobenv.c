@@ -32,7 +32,6 @@ static const char *const stale_prefixes[] = {
     "SLURM_ARRAY_",
     "SLURM_CPUS_",
     "SLURM_CPU_BIND_",
-    "SLURM_DISTRIBUTION=",
     "SLURM_GPUS",
     "SLURM_GTIDS=",
     "SLURM_JOB",

@@ -8,6 +8,7 @@
 #include "launch/shepherd/cgroup.h"
 #include "launch/shepherd/jobenv.h"
 #include "launch/shepherd/procs.h"
+#include "launch/ulimits.h"
 
 #include <fcntl.h>
 #include <grp.h>
@@ -318,6 +319,7 @@ static int run(const struct task_context *context, size_t task, const Pb__TaskSt
         return EXIT_FAILURE;
     enter_folders(work_dir_of(context), &env);
     jobenv_merge(&env, &start->env);
+    ulimits_apply(&env);
     return execute(context, argv.items, env.items, err);
 }
 
