@@ -2,14 +2,13 @@
 # What holds a job on a real node: cgroups, binding, limits and its own view of the image.
 # shellcheck disable=SC2016
 
-load ../tests/helpers
 load ../tests/on_node
 
 setup_file() {
     lab_up --firmware direct --nodes 1 --cores 4
     apply_hooks
     # The shortest time limit is a minute, which passes while the other tests run.
-    TIMED=$(submit --mem=30M --time=1 --signal=B:USR1@30 \
+    TIMED=$(start_job --mem=30M --time=1 --signal=B:USR1@30 \
         --wrap 'trap "echo warned" USR1; sleep 600 & wait; wait')
     export TIMED
 }
@@ -20,12 +19,12 @@ job_cgroups() { on_n1 "ls -d /sys/fs/cgroup/jobs/$1.* 2>/dev/null; true"; }
 
 @test "a job that outgrows --mem dies alone" {
     local neighbour hog
-    neighbour=$(submit --mem=30M --wrap 'echo up; until [ -e go ]; do sleep .5; done')
+    neighbour=$(start_job --mem=30M --wrap 'echo up; until [ -e go ]; do sleep .1; done')
     wait_until 60 has_said "$neighbour" up
-    hog=$(submit --mem=40M --wrap 'tail /dev/zero')
+    hog=$(start_job --mem=40M --wrap 'tail /dev/zero')
     ends_as "$hog" OUT_OF_MEMORY
     has_said "$hog" oom-kill
-    touch "$(home_of user1)/go"
+    open_gate go
     ends_as "$neighbour" COMPLETED
     node_is n1 ready
     prints null node_field n1 drained
@@ -33,22 +32,22 @@ job_cgroups() { on_n1 "ls -d /sys/fs/cgroup/jobs/$1.* 2>/dev/null; true"; }
 
 @test "a step that outgrows its own --mem dies, and the next one runs" {
     local job
-    job=$(submit --mem=200M --wrap 'srun --mem=30M dd if=/dev/zero of=/dev/null bs=60M count=1
+    job=$(start_job --mem=200M --wrap 'srun --mem=30M dd if=/dev/zero of=/dev/null bs=60M count=1
         srun dd if=/dev/zero of=/dev/null bs=60M count=1')
-    wait_until 120 prints COMPLETED accounted "$job.1" State
-    prints OUT_OF_MEMORY accounted "$job.0" State
-    [[ $(accounted "$job.1" MaxRSS) =~ ^6[0-9]{4}K$ ]]
-    [[ $(accounted "$job.1" TotalCPU) != 00:00:00 ]]
+    wait_until 120 prints COMPLETED sacct_of "$job.1" State
+    prints OUT_OF_MEMORY sacct_of "$job.0" State
+    [[ $(sacct_of "$job.1" MaxRSS) =~ ^6[0-9]{4}K$ ]]
+    [[ $(sacct_of "$job.1" TotalCPU) != 00:00:00 ]]
 }
 
 @test "a double-forked daemon dies with its job, and the job's cgroup goes" {
     local job daemon
-    job=$(submit --mem=30M --wrap '(setsid sh -c "trap \"\" TERM; echo \$\$; exec sleep 600" &)
-        until [ -e stop ]; do sleep .5; done')
+    job=$(start_job --mem=30M --wrap '(setsid sh -c "trap \"\" TERM; echo \$\$; exec sleep 600" &)
+        until [ -e stop ]; do sleep .1; done')
     wait_until 60 has_said "$job" '[0-9]'
     daemon=$(output_of "$job")
     prints "0::/jobs/$job.0/batch" on_n1 "cat /proc/$daemon/cgroup"
-    touch "$(home_of user1)/stop"
+    open_gate stop
     ends_as "$job" COMPLETED
     on_n1 "test -e /proc/$daemon || echo gone" | grep gone
     prints "" job_cgroups "$job"
@@ -66,7 +65,7 @@ job_cgroups() { on_n1 "ls -d /sys/fs/cgroup/jobs/$1.* 2>/dev/null; true"; }
     on_n1 'echo secret >/etc/root-only; chmod 600 /etc/root-only'
     ln -s /etc/root-only "$(home_of user1)/link"
     for target in /etc/root-only link; do
-        job=$(submit --mem=30M -o "$target" --wrap 'echo lost')
+        job=$(start_job --mem=30M -o "$target" --wrap 'echo lost')
         ends_as "$job" FAILED
         on_head scontrol show job "$job" | grep "$target: Permission denied"
     done
@@ -88,7 +87,7 @@ job_cgroups() { on_n1 "ls -d /sys/fs/cgroup/jobs/$1.* 2>/dev/null; true"; }
 
 @test "the prolog and the epilog run as root, and a failure drains the node" {
     local job
-    job=$(submit --mem=30M -J bad-epilog_slurmd --wrap true)
+    job=$(start_job --mem=30M -J bad-epilog_slurmd --wrap true)
     ends_as "$job" COMPLETED
     [[ $(hooks_of "$job" | xargs) == "prolog_slurmd user1 uid=0 epilog_slurmd user1 uid=0" ]]
     [[ $(node_field n1 drained) == *"the epilog failed"*"disk is full"* ]]
@@ -102,8 +101,8 @@ job_cgroups() { on_n1 "ls -d /sys/fs/cgroup/jobs/$1.* 2>/dev/null; true"; }
 
 @test "ranks get disjoint cores, and a job cannot leave its own" {
     local allowed='sed -n "s/^Cpus_allowed_list:\t//p" /proc/self/status'
-    run -0 as_user user1 srun -Q --mem=100M -n2 -c2 sh -c "echo \$SLURM_PROCID \$($allowed)"
+    run -0 user1 srun -Q --mem=100M -n2 -c2 sh -c "echo \$SLURM_PROCID \$($allowed)"
     [[ $(sort <<<"$output") == $'0 0-1\n1 2-3' ]]
-    run -0 as_user user1 srun -Q --mem=100M -n1 -c2 taskset f sh -c "$allowed"
+    run -0 user1 srun -Q --mem=100M -n1 -c2 taskset f sh -c "$allowed"
     [[ $output == 0-1 ]]
 }

@@ -2,7 +2,6 @@
 # What a job finds on its node, and that it ends cleanly whatever dies. No cgroups are used here.
 # shellcheck disable=SC2016
 
-load ../helpers
 load ../on_node
 
 setup_file() {
@@ -12,10 +11,8 @@ setup_file() {
 teardown_file() { lab_down; }
 
 teardown() {
-    lab_logs_if_failed
-    on_head scancel --user=user1
+    clear_queue
     on_head drover node resume n1
-    wait_until 60 queue_is_empty
 }
 
 DAEMON='(setsid sh -c "trap \"\" TERM; sleep 600 & sleep 600" &)'
@@ -24,10 +21,15 @@ DAEMON='(setsid sh -c "trap \"\" TERM; sleep 600 & sleep 600" &)'
 kill_on_n1() { on_n1 "kill -9 \$(ps -o pid= -C $(IFS=, && echo "$*"))"; }
 
 @test "a script runs as its user, with the commands, and only that user can read it" {
-    run -0 as_user user1 sh -c 'umask 027; sbatch -W -o who --export=NONE --wrap \
+    run -0 user1 sh -c 'umask 027; sbatch -W -o who --export=NONE --wrap \
         "id -un; id -Gn; umask; stat -c \"%a %U\" \$0; command -v srun; unshare -Ur id -u"'
     [[ $(xargs <"$(home_of user1)/who") == \
         "user1 user1 labusers 0027 500 user1 /run/drover/bin/srun 0" ]]
+}
+
+@test "a stack limit holds from sbatch to the script, and from srun to its tasks" {
+    run -0 run_job --wrap 'ulimit -Ss 20000; srun sbatch -QW -o stack --wrap "ulimit -s"; cat stack'
+    [[ $output == 20000 ]]
 }
 
 @test "/tmp and /dev/shm are shared by a job's steps and by nobody else" {
@@ -35,20 +37,20 @@ kill_on_n1() { on_n1 "kill -9 \$(ps -o pid= -C $(IFS=, && echo "$*"))"; }
     run -0 run_job --wrap "echo a >/tmp/own; echo b >/dev/shm/own; srun cat /tmp/own /dev/shm/own
         test ! -e $BATS_TEST_TMPDIR/outside"
     [[ $output == $'a\nb' ]]
-    as_user user1 srun sh -c 'test ! -e /tmp/own && test ! -e /dev/shm/own'
+    user1 srun sh -c 'test ! -e /tmp/own && test ! -e /dev/shm/own'
 }
 
 @test "a job submitted from a step inherits none of that step's place" {
-    as_user user1 srun -n1 -c2 --gpus=1 sbatch -W -o inner --wrap env
+    user1 srun -n1 -c2 --gpus=1 sbatch -W -o inner --wrap env
     run -1 grep -E '^(SLURM_STEP|SLURM_CPUS_PER_TASK|CUDA_VISIBLE|PMI)' "$(home_of user1)/inner"
     grep -x SLURM_CPUS_ON_NODE=1 "$(home_of user1)/inner"
 }
 
 @test "tasks get their own cores and GPUs" {
-    run -0 as_user user1 srun -Q -n2 -c2 --gpus-per-task=1 \
+    run -0 user1 srun -Q -n2 -c2 --gpus-per-task=1 \
         sh -c 'echo $SLURM_LOCALID $SLURM_CPU_BIND_LIST $CUDA_VISIBLE_DEVICES'
     [[ $(sort <<<"$output") == $'0 0x3 0\n1 0xc 1' ]]
-    run -1 as_user user1 srun --cpu-bind=map_cpu:3 true
+    run -1 user1 srun --cpu-bind=map_cpu:3 true
     [[ $output == *"none of the step's CPUs"* ]]
 }
 
@@ -56,7 +58,7 @@ kill_on_n1() { on_n1 "kill -9 \$(ps -o pid= -C $(IFS=, && echo "$*"))"; }
     printf '0 echo first\n* echo rank %%t\n' >"$(home_of user1)/programs"
     echo old >"$(home_of user1)/all-n1"
     chmod 666 "$(home_of user1)/all-n1"
-    as_user user1 srun -n3 -o all-%N --multi-prog programs extra
+    user1 srun -n3 -o all-%N --multi-prog programs extra
     [[ $(sort "$(home_of user1)/all-n1") == $'first extra\nrank 1 extra\nrank 2 extra' ]]
 }
 
@@ -66,7 +68,7 @@ kill_on_n1() { on_n1 "kill -9 \$(ps -o pid= -C $(IFS=, && echo "$*"))"; }
     install -m 600 <(echo secret) "$home/root-only"
     ln -s root-only "$home/link"
     for target in root-only link; do
-        job=$(submit -o "$target" --wrap 'touch ran')
+        job=$(start_job -o "$target" --wrap 'touch ran')
         ends_as "$job" FAILED
         on_head scontrol show job "$job" | grep "$target: Permission denied"
     done
@@ -82,9 +84,9 @@ kill_on_n1() { on_n1 "kill -9 \$(ps -o pid= -C $(IFS=, && echo "$*"))"; }
 
 @test "a cancelled job is told so, and its step has time to save its work" {
     local job
-    job=$(submit --wrap "srun sh -c 'trap \"echo saved; exit\" TERM; echo up; sleep 600 & wait'")
+    job=$(start_job --wrap "srun sh -c 'trap \"echo saved; exit\" TERM; echo up; sleep 600 & wait'")
     wait_until 60 has_said "$job" up
-    as_user user1 scancel "$job"
+    user1 scancel "$job"
     ends_as "$job" CANCELLED
     has_said "$job" "\*\*\* JOB $job ON n1 CANCELLED AT [-0-9T:]* \*\*\*"
     has_said "$job" "\*\*\* STEP $job.0 ON n1 CANCELLED AT"
@@ -100,13 +102,13 @@ for signal in USR1 USR2 HUP; do trap "echo ${1:-shell} $signal" $signal; done
 if [[ $1 ]]; then echo up; else srun "$0" step & fi
 while :; do read -rt 0.1 <> <(:); done 2>/dev/null
 EOF
-    job=$(submit traps)
+    job=$(start_job traps)
     wait_until 60 has_said "$job" up
-    as_user user1 scancel -s USR1 "$job"
-    as_user user1 scancel -b -s USR2 "$job"
+    user1 scancel -s USR1 "$job"
+    user1 scancel -b -s USR2 "$job"
     wait_until 60 has_said "$job" "step USR1"
     wait_until 60 has_said "$job" "shell USR2"
-    as_user user1 scancel -f -s HUP "$job"
+    user1 scancel -f -s HUP "$job"
     wait_until 60 has_said "$job" "step HUP"
     wait_until 60 has_said "$job" "shell HUP"
     [[ $(output_of "$job" | sort | xargs) == "shell HUP shell USR2 step HUP step USR1 up" ]]
@@ -114,25 +116,25 @@ EOF
 
 @test "a job and its step finish through the death of the agent, and are accounted" {
     local job
-    job=$(submit --wrap "srun sh -c 'echo up; until [ -e go ]; do sleep .05; done; exit 4'; exit 3")
+    job=$(start_job --wrap "srun sh -c 'echo up; until [ -e go ]; do sleep .1; done; exit 4'; exit 3")
     wait_until 60 has_said "$job" up
     lab fault head-kill
     lab fault agent-kill n1
-    touch "$(home_of user1)/go"
+    open_gate go
     wait_until 60 grep -q "^$job epilog" "$(home_of user1)/hooks.log"
     lab fault agent-kill n1
     lab fault head-start
     ends_as "$job" FAILED
-    prints 3:0 accounted "$job" ExitCode
-    prints 4:0 accounted "$job.0" ExitCode
-    [[ $(accounted "$job.0" MaxRSS) == [1-9]* ]]
+    prints 3:0 sacct_of "$job" ExitCode
+    prints 4:0 sacct_of "$job.0" ExitCode
+    [[ $(sacct_of "$job.0" MaxRSS) == [1-9]* ]]
     [[ $(output_of "$job" | grep -c up) == 1 ]]
     wait_until 60 prints "" on_n1 'ls /run/drover-agent/spool/1'
 }
 
 @test "each job runs once while the agent is killed again and again" {
     local kills=0
-    submit -o /dev/null --array=1-100 --wrap 'echo $SLURM_ARRAY_TASK_ID >>once'
+    start_job -o /dev/null --array=1-100 --wrap 'echo $SLURM_ARRAY_TASK_ID >>once'
     until queue_is_empty 2>/dev/null || ((++kills > 3)); do
         lab fault agent-kill n1
         wait_until 60 on_head drover exec n1 -- true
@@ -144,29 +146,29 @@ EOF
 @test "a job whose shepherd or keepers die fails, and leaves no process" {
     local victims job
     for victims in drover-shepherd drover-keeper "drover-shepherd drover-keeper"; do
-        job=$(submit --no-requeue --wrap "$DAEMON; srun sh -c '$DAEMON; echo up; sleep 600'")
+        job=$(start_job --no-requeue --wrap "$DAEMON; srun sh -c '$DAEMON; echo up; sleep 600'")
         wait_until 60 has_said "$job" up
         # shellcheck disable=SC2086
         kill_on_n1 $victims
         ends_as "$job" FAILED
         user1_has_no_process
-        [[ $(accounted "$job.0" ExitCode) == 0:9 && $(hooks_of "$job") == *epilog* ]]
+        [[ $(sacct_of "$job.0" ExitCode) == 0:9 && $(hooks_of "$job") == *epilog* ]]
     done
 }
 
 @test "a step whose relay dies ends, and its job goes on" {
     local job
-    job=$(submit --wrap "srun sh -c 'echo up; sleep 600' || srun echo next")
+    job=$(start_job --wrap "srun sh -c 'echo up; sleep 600' || srun echo next")
     wait_until 60 has_said "$job" up
     on_n1 'kill -9 $(ps -o pid=,args= -C drover-relay | awk "/ step\$/ { print \$1 }")'
     ends_as "$job" COMPLETED
     has_said "$job" next
-    prints 0:9 accounted "$job.0" ExitCode
+    prints 0:9 sacct_of "$job.0" ExitCode
 }
 
 @test "the prolog and the epilog run around the job, as root and without its environment" {
     local job
-    job=$(FROM_USER=leak submit --wrap 'echo $SLURM_JOB_ID job $FROM_USER >>hooks.log')
+    job=$(FROM_USER=leak start_job --wrap 'echo $SLURM_JOB_ID job $FROM_USER >>hooks.log')
     ends_as "$job" COMPLETED
     [[ $(hooks_of "$job" | xargs) == \
         "prolog_slurmd user1 uid=0 job leak epilog_slurmd user1 uid=0" ]]
@@ -174,13 +176,13 @@ EOF
 
 @test "a failed prolog drains the node, and the job does not run" {
     local job
-    job=$(submit -J bad-prolog_slurmd --wrap 'echo $SLURM_JOB_ID job >>hooks.log')
+    job=$(start_job -J bad-prolog_slurmd --wrap 'echo $SLURM_JOB_ID job >>hooks.log')
     wait_until 60 prints true node_field n1 'drained != null'
     [[ $(node_field n1 drained) == *"the prolog failed"*"status 3: disk is full"* ]]
     [[ $(hooks_of "$job") != *job* ]]
 }
 
 @test "a failed epilog drains the node, and the job keeps its result" {
-    ends_as "$(submit -J bad-epilog_slurmd --wrap true)" COMPLETED
+    ends_as "$(start_job -J bad-epilog_slurmd --wrap true)" COMPLETED
     [[ $(node_field n1 drained) == *"the epilog failed"*"disk is full"* ]]
 }
