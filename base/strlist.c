@@ -68,6 +68,17 @@ void strlist_remove(struct strlist *list, size_t index)
     list->count--;
 }
 
+static int compare_items(const void *a, const void *b)
+{
+    return strcmp(*(char *const *)a, *(char *const *)b);
+}
+
+void strlist_sort(struct strlist *list)
+{
+    if (list->count)
+        qsort(list->items, list->count, sizeof(*list->items), compare_items);
+}
+
 void strlist_free(struct strlist *list)
 {
     for (size_t i = 0; i < list->count; i++)
@@ -128,4 +139,14 @@ const char *strlist_getenv(const struct strlist *env, const char *name)
             return value;
     }
     return NULL;
+}
+
+void strlist_pass_env(struct strlist *env, const char *const *names, size_t count)
+{
+    for (size_t i = 0; i < count; i++) {
+        const char *value = getenv(names[i]);
+
+        if (value)
+            strlist_setenv(env, names[i], "%s", value);
+    }
 }

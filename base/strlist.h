@@ -22,6 +22,7 @@ void strlist_split(struct strlist *list, const char *text, const char *separator
 char *strlist_join(const struct strlist *list, const char *separator);
 bool strlist_contains(const struct strlist *list, const char *text);
 void strlist_remove(struct strlist *list, size_t index);
+void strlist_sort(struct strlist *list); /* as strcmp does */
 void strlist_free(struct strlist *list);
 
 /* Arguments and environments travel as bytes, each string followed by a NUL. */
@@ -33,3 +34,5 @@ PRINTF_LIKE(3, 4)
 void strlist_setenv(struct strlist *env, const char *name, const char *format, ...);
 void strlist_unsetenv(struct strlist *env, const char *name);
 const char *strlist_getenv(const struct strlist *env, const char *name); /* NULL if unset */
+/* Copies those of the named variables that this process has. */
+void strlist_pass_env(struct strlist *env, const char *const *names, size_t count);

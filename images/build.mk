@@ -1,5 +1,6 @@
 PACKAGES += libarchive-dev libnl-genl-3-dev libsquashfs-dev mmdebstrap squashfs-tools-ng
-TEST_PACKAGES += acl attr curl libcap2-bin skopeo umoci
+TEST_PACKAGES += acl attr busybox-static curl libcap2-bin skopeo umoci xz-utils zstd
+SOAK_PACKAGES += docker-registry
 INCLUDES += -isystem /usr/include/libnl3
 
 PROGRAMS += drover-blockd

@@ -214,7 +214,7 @@ const struct command image_command = {
     .summary = "Build, import and look at the nodes' operating system images\n"
                "IMAGE is NAME, for its newest version, or NAME@N.",
     .example = "drover image build default",
-    .subcommands =
-        COMMAND_LIST(&list_command, &show_command, &image_build_command, &image_import_command,
-                     &image_export_command, &remove_command, &gc_command),
+    .subcommands = COMMAND_LIST(&list_command, &show_command, &image_build_command,
+                                &image_import_command, &image_edit_command, &image_diff_command,
+                                &image_export_command, &remove_command, &gc_command),
 };

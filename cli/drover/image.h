@@ -5,12 +5,16 @@
 
 extern const struct command image_import_command;
 extern const struct command image_build_command;
+extern const struct command image_edit_command;
+extern const struct command image_diff_command;
 extern const struct command image_export_command;
 
 #define IMAGE_OPTION_KERNEL                                                                        \
     {                                                                                              \
         "kernel", "VERSION", "boot this kernel of the image, and not its newest", 0                \
     }
+
+void image_print_warnings(char *const *warnings, size_t count);
 
 /* Gives a page with that one version, which the caller frees with message_free. */
 int image_fetch_info(const char *image, Pb__ImagePage **page, struct error *err);

@@ -19,7 +19,7 @@
 
 #define SEND_SIZE (4 * MIB)
 
-static void print_warnings(char *const *warnings, size_t count)
+void image_print_warnings(char *const *warnings, size_t count)
 {
     for (size_t i = 0; i < count; i++)
         fprintf(stderr, "drover: warning: %s\n", warnings[i]);
@@ -65,7 +65,7 @@ static void print_imported(const Pb__ImageImported *reply)
 {
     const Pb__ImageInfo *image = reply->image;
 
-    print_warnings(reply->warnings, reply->n_warnings);
+    image_print_warnings(reply->warnings, reply->n_warnings);
     if (reply->repaired_chunks)
         printf("repaired %u damaged chunk%s\n", reply->repaired_chunks,
                plural(reply->repaired_chunks));
@@ -119,7 +119,7 @@ static int import(const struct invocation *call, struct error *err)
 
     if (fd < 0)
         return fd;
-    print_warnings(warnings.items, warnings.count);
+    image_print_warnings(warnings.items, warnings.count);
     return image_upload(name, fd, command_value(call, "kernel"), absolute ? absolute : source, err);
 }
 

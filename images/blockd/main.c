@@ -13,6 +13,7 @@
 
 #include <dirent.h>
 #include <event2/event.h>
+#include <malloc.h>
 #include <signal.h>
 #include <sys/inotify.h>
 #include <sys/mman.h>
@@ -167,6 +168,9 @@ static void become_essential(void)
         log_warning("cannot lock the block server in memory: %m");
     if (fs_write_text("/proc/self/oom_score_adj", "-1000", &err) < 0)
         log_warning("%s", err.cause);
+    /* Otherwise the buffer of each chunk would be given back and faulted in again. */
+    mallopt(M_MMAP_THRESHOLD, 2 * CHUNK_MAX_SIZE);
+    mallopt(M_TRIM_THRESHOLD, 4 * CHUNK_MAX_SIZE);
     prctl(PR_SET_IO_FLUSHER, 1, 0, 0, 0); /* kernels before 5.6 do without */
 }
 

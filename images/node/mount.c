@@ -5,9 +5,9 @@
 #include "base/error.h"
 #include "base/fs.h"
 #include "base/xalloc.h"
+#include "images/loop.h"
 #include "images/node/cache.h"
 #include "images/node/download.h"
-#include "images/node/loop.h"
 #include "images/node/notes.h"
 
 #include <fcntl.h>

@@ -38,11 +38,6 @@ static int check_package(const char *name, struct error *err)
     return error_hint(err, "give --package once for each");
 }
 
-static int compare_texts(const void *a, const void *b)
-{
-    return strcmp(*(char *const *)a, *(char *const *)b);
-}
-
 /* The start of the names of this build's files in the cache. */
 static char *cache_stem(const struct strlist *packages)
 {
@@ -103,10 +98,7 @@ static int run_recipe(const char *work, const struct strlist *packages, int lock
     for (size_t i = 0; i < packages->count; i++)
         strlist_add(&argv, packages->items[i]);
     STRLIST_ADD(&env, "PATH=" SPAWN_PATH, "LC_ALL=C.UTF-8");
-    for (size_t i = 0; i < ARRAY_SIZE(passed_variables); i++) {
-        if (getenv(passed_variables[i]))
-            strlist_setenv(&env, passed_variables[i], "%s", getenv(passed_variables[i]));
-    }
+    strlist_pass_env(&env, passed_variables, ARRAY_SIZE(passed_variables));
 
     const struct spawn recipe = {
         .argv = (const char *const *)argv.items,
@@ -167,8 +159,7 @@ int build_image(const struct strlist *packages, bool refresh, struct error *err)
         if (!strlist_contains(&sorted, packages->items[i]))
             strlist_add(&sorted, packages->items[i]);
     }
-    if (sorted.count)
-        qsort(sorted.items, sorted.count, sizeof(*sorted.items), compare_texts);
+    strlist_sort(&sorted);
 
     AUTO_FREE char *stem = cache_stem(&sorted);
     AUTO_FREE char *path = xasprintf("%s.squashfs", stem);

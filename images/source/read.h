@@ -8,6 +8,9 @@ int read_folder(struct tree *tree, const char *path, struct error *err);
 /* A tar with any compression. `fd` may be a pipe. */
 int read_tar(struct tree *tree, int fd, struct error *err);
 
+/* The same, but only to compare: it keeps a fingerprint of each file, and not its bytes. */
+int survey_tar(struct tree *tree, int fd, struct error *err);
+
 /* A container's layer: a tar whose whiteouts hide files of the layers before it. */
 int read_layer(struct tree *tree, int fd, struct error *err);
 

@@ -13,10 +13,12 @@
 #define WHITEOUT ".wh."
 #define OPAQUE_WHITEOUT ".wh..wh..opq"
 
+enum purpose { AS_ROOT, AS_LAYER, AS_SURVEY };
+
 struct reader {
     struct tree *tree;
     struct archive *archive;
-    bool is_layer;
+    enum purpose purpose;
     struct progress progress;
 };
 
@@ -61,6 +63,20 @@ static int spool(struct reader *reader, struct inode *inode, struct error *err)
     return status == ARCHIVE_EOF ? 0 : unreadable(reader, err);
 }
 
+static int take_fingerprint(struct reader *reader, struct inode *inode, struct error *err)
+{
+    AUTO_FREE char *buffer = xmalloc(READ_SIZE);
+    la_ssize_t size;
+
+    while ((size = archive_read_data(reader->archive, buffer, READ_SIZE)) > 0) {
+        const struct hash chain[] = { inode->fingerprint, hash_of(buffer, size) };
+
+        inode->fingerprint = hash_of(chain, sizeof(chain));
+        progress_add(&reader->progress, size);
+    }
+    return size == 0 ? 0 : unreadable(reader, err);
+}
+
 static int apply_whiteout(struct tree *tree, const char *path, const char *name, struct error *err)
 {
     bool opaque = streq(name, OPAQUE_WHITEOUT);
@@ -81,7 +97,7 @@ static int add_entry(struct reader *reader, struct archive_entry *entry, struct 
 
     const char *name = basename(path);
 
-    if (reader->is_layer && starts_with(name, WHITEOUT))
+    if (reader->purpose == AS_LAYER && starts_with(name, WHITEOUT))
         return apply_whiteout(reader->tree, path, name, err);
     if (original)
         return tree_link(reader->tree, path, original, err);
@@ -90,7 +106,9 @@ static int add_entry(struct reader *reader, struct archive_entry *entry, struct 
 
     if (tree_put(reader->tree, path, inode, err) < 0)
         return error_result(err);
-    return inode->size ? spool(reader, inode, err) : 0;
+    if (inode->size == 0)
+        return 0;
+    return (reader->purpose == AS_SURVEY ? take_fingerprint : spool)(reader, inode, err);
 }
 
 /* Names are kept as bytes, so it is no matter that one does not fit the locale. */
@@ -121,7 +139,7 @@ static int read_entries(struct reader *reader, int fd, struct error *err)
     if (status != ARCHIVE_EOF)
         return unreadable(reader, err);
     /* Some tools end a layer with no mark, but there the digest shows that it is whole. */
-    if (reader->is_layer)
+    if (reader->purpose == AS_LAYER)
         return 0;
     if (count == 0)
         return error_set(err, EINVAL, "the archive is empty");
@@ -130,13 +148,13 @@ static int read_entries(struct reader *reader, int fd, struct error *err)
     return 0;
 }
 
-static int read_archive(struct tree *tree, int fd, bool is_layer, struct error *err)
+static int read_archive(struct tree *tree, int fd, enum purpose purpose, struct error *err)
 {
     struct stat st;
     struct reader reader = {
         .tree = tree,
         .archive = archive_read_new(),
-        .is_layer = is_layer,
+        .purpose = purpose,
         .progress = progress_start("reading", fstat(fd, &st) == 0 ? st.st_size : 0),
     };
 
@@ -153,11 +171,16 @@ static int read_archive(struct tree *tree, int fd, bool is_layer, struct error *
 
 int read_tar(struct tree *tree, int fd, struct error *err)
 {
-    return read_archive(tree, fd, false, err);
+    return read_archive(tree, fd, AS_ROOT, err);
+}
+
+int survey_tar(struct tree *tree, int fd, struct error *err)
+{
+    return read_archive(tree, fd, AS_SURVEY, err);
 }
 
 int read_layer(struct tree *tree, int fd, struct error *err)
 {
     tree->layer++;
-    return read_archive(tree, fd, true, err);
+    return read_archive(tree, fd, AS_LAYER, err);
 }

@@ -2,6 +2,7 @@
 #pragma once
 #include "base/map.h"
 #include "base/strlist.h"
+#include "images/hash.h"
 
 #include <sys/stat.h>
 
@@ -28,7 +29,8 @@ struct inode {
     /* A file's bytes are at this path, or else in the tree's spool. */
     char *disk_path;
     uint64_t spool_offset;
-    char *packed_as; /* for pack.c */
+    struct hash fingerprint; /* of the bytes, in their place, after survey_tar */
+    char *packed_as;         /* for pack.c */
 };
 
 struct dentry {

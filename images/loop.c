@@ -1,4 +1,4 @@
-#include "images/node/loop.h"
+#include "images/loop.h"
 
 #include "base/error.h"
 
