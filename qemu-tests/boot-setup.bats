@@ -65,7 +65,7 @@ reason_has() { [[ $(node_field n1 reason) == *"$1"* ]]; }
     before=$(timeline .)
     pid=$(on_head drover exec n1 -- pidof drover-agent)
     lab fault agent-kill n1
-    wait_until 60 sh -c 'grep -qa "drover-agent ended with signal 9" "$1"' - "$LAB/logs/n1.console"
+    wait_until 60 grep -qa 'drover-agent ended with signal 9' "$LAB/logs/n1.console"
     wait_until 60 in_job true
     [[ $(on_head drover exec n1 -- pidof drover-agent) != "$pid" ]]
     prints "$before" timeline .
