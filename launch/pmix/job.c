@@ -11,6 +11,8 @@ static const char *const settings[][2] = {
     /* Shared-memory stores need files that both sides see, and clients of a matching release. */
     { "PMIX_MCA_gds", "hash" },
     { "PMIX_MCA_psec", "native" },
+    /* Without this it looks the user up, and crashes where the agent's root has no such account. */
+    { "HOME", "/nonexistent" },
     /* A node has none of the plugins, so they are not used anywhere. */
     { "PMIX_MCA_mca_base_component_disable_dlopen", "1" },
     { "PMIX_MCA_pcompress_base_silence_warning", "1" },
