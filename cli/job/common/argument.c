@@ -38,7 +38,8 @@ int argument_time_limit(const char *text, int64_t *seconds, struct error *err)
     for (;; at++) {
         size_t digits = strspn(at, DIGITS);
 
-        if (count == (days ? 4 : 3) || digits > MAX_TIME_DIGITS)
+        if (count == (days ? 4 : 3) || digits > MAX_TIME_DIGITS ||
+            (!digits && (at[-1] != '-' || *at)))
             return bad_time_limit(text, err);
         parts[count++] = digits ? strtoll(at, NULL, 10) : 0;
         at += digits;

@@ -48,7 +48,7 @@ void cell_list(struct cell *cell, char *const *items, size_t count)
 {
     for (size_t i = 0; i < count; i++)
         strbuf_printf(&cell->text, "%s%s", i ? "," : "", items[i]);
-    cell->kind = count ? CELL_LIST : CELL_ABSENT;
+    cell->kind = count ? CELL_LIST : CELL_NO_ITEMS;
 }
 
 void cell_moment(struct cell *cell, int64_t moment)
@@ -114,8 +114,8 @@ void cell_cpu_span(struct cell *cell, uint64_t ms)
 /* What is absent, such as an unknown start or no limit, comes last. */
 int cell_compare(const struct cell *a, const struct cell *b)
 {
-    if (a->kind == CELL_ABSENT || b->kind == CELL_ABSENT)
-        return (a->kind == CELL_ABSENT) - (b->kind == CELL_ABSENT);
+    if (!cell_has_value(a) || !cell_has_value(b))
+        return cell_has_value(b) - cell_has_value(a);
     if (a->number != b->number)
         return a->number < b->number ? -1 : 1;
     return strverscmp(strbuf_text(&a->text), strbuf_text(&b->text));

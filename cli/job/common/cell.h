@@ -2,7 +2,7 @@
 #pragma once
 #include "base/strbuf.h"
 
-enum cell_kind { CELL_ABSENT, CELL_TEXT, CELL_NUMBER, CELL_BOOLEAN, CELL_LIST };
+enum cell_kind { CELL_ABSENT, CELL_NO_ITEMS, CELL_TEXT, CELL_NUMBER, CELL_BOOLEAN, CELL_LIST };
 
 /* For `unit`, besides the letters KMGTP. */
 #define CELL_UNIT_EXACT '\0' /* the largest that loses nothing */
@@ -15,7 +15,7 @@ struct cell {
     char unit;          /* an input: how to print sizes */
 };
 
-/* These append to the text. An empty text or list, and the time 0, leave the cell absent. */
+/* These append to the text. An empty text and the time 0 leave the cell absent. */
 PRINTF_LIKE(2, 3) void cell_printf(struct cell *cell, const char *format, ...);
 PRINTF_LIKE(3, 4) void cell_number(struct cell *cell, double number, const char *format, ...);
 void cell_integer(struct cell *cell, int64_t number);
@@ -28,5 +28,10 @@ void cell_size(struct cell *cell, uint64_t amount, char unit); /* "40G", "1.50G"
 void cell_short_span(struct cell *cell, int64_t seconds); /* "1:05", "2-01:00:00" */
 void cell_long_span(struct cell *cell, int64_t seconds);  /* "00:01:05", "2-01:00:00" */
 void cell_cpu_span(struct cell *cell, uint64_t ms);       /* "01:05.123", "01:00:00" */
+
+static inline bool cell_has_value(const struct cell *cell)
+{
+    return cell->kind != CELL_ABSENT && cell->kind != CELL_NO_ITEMS;
+}
 
 int cell_compare(const struct cell *a, const struct cell *b);

@@ -86,6 +86,6 @@ void field_get(const struct field *field, const void *row, struct cell *cell)
     cell->number = 0;
     if (field->render)
         field->render((const char *)row + field->offset, cell);
-    if (cell->kind == CELL_ABSENT && field->absent)
+    if (cell->text.length == 0 && field->absent)
         strbuf_puts(&cell->text, field->absent);
 }

@@ -40,5 +40,5 @@ field_render field_mib;     /* a uint64_t, with a unit */
 const struct field *field_named(const struct field *fields, const char *name, bool abbreviated);
 const struct field *field_lettered(const struct field *fields, char letter);
 
-/* Fills a cell, whose buffer it reuses. An absent cell gets the field's text for that. */
+/* Fills a cell, whose buffer it reuses. A cell with no text gets the field's for that. */
 void field_get(const struct field *field, const void *row, struct cell *cell);

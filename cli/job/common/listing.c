@@ -103,12 +103,9 @@ void listing_begin(struct listing *listing)
 static json_t *list_to_json(const char *text)
 {
     AUTO_STRLIST struct strlist items = { 0 };
-    json_t *array = json_array();
 
     strlist_split(&items, text, ",");
-    for (size_t i = 0; i < items.count; i++)
-        json_array_append_new(array, json_text(items.items[i]));
-    return array;
+    return json_text_array(items.items, items.count);
 }
 
 static json_t *cell_to_json(const struct cell *cell)
@@ -120,6 +117,8 @@ static json_t *cell_to_json(const struct cell *cell)
         return json_text(strbuf_text(&cell->text));
     case CELL_LIST:
         return list_to_json(strbuf_text(&cell->text));
+    case CELL_NO_ITEMS:
+        return json_array();
     case CELL_BOOLEAN:
         return json_boolean(number != 0);
     case CELL_NUMBER:
@@ -269,8 +268,8 @@ static bool expand_field(const struct listing *listing, char *name, const void *
 
     const char *text = printable_value(field_named(listing->fields, name, false), row, &cell);
 
-    strbuf_puts(out, cell.kind == CELL_ABSENT && otherwise ? otherwise : text);
-    return cell.kind != CELL_ABSENT;
+    strbuf_puts(out, !cell_has_value(&cell) && otherwise ? otherwise : text);
+    return cell_has_value(&cell);
 }
 
 void listing_record(struct listing *listing, const char *const *parts, const void *row)

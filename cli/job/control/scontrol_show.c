@@ -4,11 +4,14 @@
 #include "base/xalloc.h"
 #include "cli/job/common/argument.h"
 #include "cli/job/common/listing.h"
+#include "cli/job/common/moment.h"
 #include "cli/job/common/program.h"
 #include "cli/job/control/scontrol.h"
 #include "cli/job/list/job_rows.h"
 #include "cli/job/list/node_fields.h"
 #include "cli/job/list/queue_fields.h"
+
+#include <ctype.h>
 
 /* Scripts cut these records by position, so they keep the keys that mean nothing here. */
 static const char *const job_record[] = {
@@ -119,11 +122,22 @@ static const char *const reservation_record[] = {
     NULL,
 };
 
+/* On stdout, where scripts written for Slurm look for it. */
+static int not_found(const struct listing *listing, const char *kind, const char *name,
+                     struct error *err)
+{
+    error_set(err, ENOENT, "%c%s %s not found", toupper(*kind), kind + 1, name);
+    if (listing->style == LISTING_JSON)
+        return error_result(err);
+    puts(text_printable(err->cause));
+    return 1;
+}
+
 /* `name` is that of the one record asked for, or NULL. */
 static int finish(struct listing *listing, const char *kind, const char *name, struct error *err)
 {
     if (listing->rows_printed == 0 && name)
-        return error_set(err, ENOENT, "%s %s not found", kind, name);
+        return not_found(listing, kind, name, err);
     if (listing->rows_printed == 0 && listing->style != LISTING_JSON)
         printf("No %ss in the system\n", kind);
     listing_end(listing);
@@ -194,7 +208,7 @@ static int show_nodes(const struct options *options, const char *name, struct er
         while (at < view->n_nodes && !streq(view->nodes[at]->name, names.items[i]))
             at++;
         if (at == view->n_nodes)
-            return error_set(err, ENOENT, "node %s not found", names.items[i]);
+            return not_found(&listing, "node", names.items[i], err);
         print_node(&listing, view, view->nodes[at]);
     }
     return finish(&listing, "node", name, err);
@@ -234,10 +248,13 @@ static int show_config(UNUSED const struct options *options, UNUSED const char *
                        struct error *err)
 {
     AUTO_MESSAGE Pb__ClusterView *view = NULL;
+    AUTO_STRBUF struct strbuf now = { 0 };
 
     if (query_cluster(false, &view, err) < 0)
         return error_result(err);
-    printf("AccountingStorageType   = accounting_storage/drover\n"
+    moment_format(view->now, &now);
+    printf("Configuration data as of %s\n"
+           "AccountingStorageType   = accounting_storage/drover\n"
            "ClusterName             = %s\n"
            "DROVER_VERSION          = " DROVER_VERSION "\n"
            "JobRequeue              = 1\n"
@@ -252,7 +269,8 @@ static int show_config(UNUSED const struct options *options, UNUSED const char *
            "SlurmctldHost[0]        = %s\n"
            "SLURM_VERSION           = " SLURM_RELEASE "\n"
            "\nSlurmctld(primary) at %s is UP\n",
-           view->name, view->kill_wait_s, view->max_array_size, view->head, view->head);
+           strbuf_text(&now), view->name, view->kill_wait_s, view->max_array_size, view->head,
+           view->head);
     return 0;
 }
 
@@ -304,28 +322,32 @@ int scontrol_show(const struct options *options, struct strlist words, struct er
         const char *name;
         size_t shortest;
         int (*show)(const struct options *options, const char *name, struct error *err);
+        bool only_text;
     } entities[] = {
-        { "jobs", 1, show_jobs },
-        { "jobid", 4, show_jobs },
-        { "steps", 2, show_steps },
-        { "nodes", 1, show_nodes },
-        { "nodename", 5, show_nodes },
-        { "partitions", 1, show_partitions },
-        { "partitionname", 10, show_partitions },
-        { "reservations", 1, show_reservations },
-        { "reservationname", 12, show_reservations },
-        { "configuration", 1, show_config },
-        { "hostnames", 5, show_hostnames },
-        { "hostlist", 5, show_hostlist },
-        { "hostlistsorted", 9, show_sorted },
+        { "jobs", 1, .show = show_jobs },
+        { "jobid", 4, .show = show_jobs },
+        { "steps", 2, .show = show_steps },
+        { "nodes", 1, .show = show_nodes },
+        { "nodename", 5, .show = show_nodes },
+        { "partitions", 1, .show = show_partitions },
+        { "partitionname", 10, .show = show_partitions },
+        { "reservations", 1, .show = show_reservations },
+        { "reservationname", 12, .show = show_reservations },
+        { "configuration", 1, .show = show_config, .only_text = true },
+        { "hostnames", 5, .show = show_hostnames, .only_text = true },
+        { "hostlist", 5, .show = show_hostlist, .only_text = true },
+        { "hostlistsorted", 9, .show = show_sorted, .only_text = true },
     };
 
     if (words.count == 0 || words.count > 2)
         return error_usage(err, "usage: scontrol show ENTITY [NAME]");
     for (size_t i = 0; i < ARRAY_SIZE(entities); i++) {
-        if (word_is(words.items[0], entities[i].name, entities[i].shortest))
-            return entities[i].show(
-                options, words.count == 2 ? words.items[1] : word_value(words.items[0]), err);
+        if (!word_is(words.items[0], entities[i].name, entities[i].shortest))
+            continue;
+        if (entities[i].only_text && options_flag(options, "json"))
+            return error_usage(err, "'show %s' has no --json", entities[i].name);
+        return entities[i].show(
+            options, words.count == 2 ? words.items[1] : word_value(words.items[0]), err);
     }
     return error_usage(err, "invalid entity: %s", words.items[0]);
 }

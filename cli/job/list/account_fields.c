@@ -72,6 +72,8 @@ static void exit_signal(const void *place, struct cell *cell)
 static void start(const void *place, struct cell *cell)
 {
     cell_moment(cell, job_row_start(place));
+    if (!job_row_start(place) && job_row_end(place))
+        strbuf_puts(&cell->text, "None");
 }
 
 static void end(const void *place, struct cell *cell)

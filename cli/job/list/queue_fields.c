@@ -54,6 +54,8 @@ static void end_time(const void *place, struct cell *cell)
         cell_moment(cell, row->job.end_time);
     else if (row->job.start_time && row->wants.time_limit_s > 0)
         cell_moment(cell, row->job.start_time + row->wants.time_limit_s);
+    else if (job_row_start(row))
+        strbuf_puts(&cell->text, "NONE");
 }
 
 static void step_start(const void *place, struct cell *cell)

@@ -85,7 +85,7 @@ int allocation_news(uint64_t job, Pb__JobWait__Until until, Pb__JobNews **news, 
 
 /* However long the daemon is away, the job may still be running. */
 static void wait_until(const struct allocation *allocation, struct client *client,
-                       Pb__JobWait__Until until, int event_fd)
+                       Pb__JobWait__Until until)
 {
     Pb__JobWait request = PB__JOB_WAIT__INIT;
     struct error err;
@@ -95,7 +95,13 @@ static void wait_until(const struct allocation *allocation, struct client *clien
     request.owner = allocation->owner;
     while (client_call(client, &request.base, &pb__job_news__descriptor, NULL, &err) == -ENOTCONN)
         poll(NULL, 0, RECONNECT_MS);
-    eventfd_write(event_fd, 1);
+}
+
+void allocation_await_end(uint64_t job)
+{
+    AUTO_CLIENT struct client client = CLIENT_INIT;
+
+    wait_until(&(struct allocation){ .job = job }, &client, PB__JOB_WAIT__UNTIL__ENDED);
 }
 
 static void *follow(void *arg)
@@ -103,8 +109,10 @@ static void *follow(void *arg)
     const struct allocation *allocation = arg;
     AUTO_CLIENT struct client client = CLIENT_INIT;
 
-    wait_until(allocation, &client, PB__JOB_WAIT__UNTIL__STARTED, allocation->started_fd);
-    wait_until(allocation, &client, PB__JOB_WAIT__UNTIL__ENDED, allocation->ended_fd);
+    wait_until(allocation, &client, PB__JOB_WAIT__UNTIL__STARTED);
+    eventfd_write(allocation->started_fd, 1);
+    wait_until(allocation, &client, PB__JOB_WAIT__UNTIL__ENDED);
+    eventfd_write(allocation->ended_fd, 1);
     return NULL;
 }
 

@@ -17,6 +17,9 @@ int allocation_submit(struct submission *submission, const struct options *optio
 /* One JobWait that does not own the job. */
 int allocation_news(uint64_t job, Pb__JobWait__Until until, Pb__JobNews **news, struct error *err);
 
+/* Returns when the job has ended, however long the daemons are away meanwhile. */
+void allocation_await_end(uint64_t job);
+
 /*
  * A thread keeps a wait open at the head, across restarts of the daemons. If it is the owner's, the
  * job is cancelled when this process dies. The thread lasts as long as the process, so this must.

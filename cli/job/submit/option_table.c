@@ -3,6 +3,7 @@
 #include "cli/job/submit/takers.h"
 
 #define INTO(function, member) .parse = (function), .offset = offsetof(struct submission, member)
+#define A_NUMBER INTO(take_count, unheeded_count)
 #define WITH(function) .parse = (function)
 
 #define SBATCH .only = FOR_SBATCH
@@ -57,8 +58,6 @@ const struct slurm_option submission_options[] = {
     OPTION("mail-user", 0, "ADDRESS", "where to send it", INTO(take_text, spec.mail_user)),
     OPTION("comment", 0, "TEXT", "a note for listings", INTO(take_text, spec.comment)),
     OPTION("wckey", 0, "KEY", "a label for listings", "*_WCKEY", INTO(take_text, spec.wckey)),
-    OPTION("qos", 'q', "NAME", "a label for listings; partitions set the limits", "*_QOS",
-           INTO(take_text, spec.qos)),
     OPTION("os-image", 0, "IMAGE", "run in another stored image", "*_OS_IMAGE",
            INTO(take_text, spec.os_image)),
     OPTION("clusters|cluster", 'M', "NAME", "fail unless this is the cluster",
@@ -107,8 +106,10 @@ const struct slurm_option submission_options[] = {
            "+SLURM_HINT *_HINT", INTO(take_hint, hint)),
     OPTION("threads-per-core", 0, "N", "1 is --hint=nomultithread", "*_THREADS_PER_CORE",
            INTO(take_threads, hint)),
+    OPTION("ntasks-per-core", 0, "N", "1, since a task gets whole cores", "SLURM_NTASKS_PER_CORE",
+           INTO(take_tasks_per_core, unheeded_count)),
     OPTION("wait-all-nodes", 0, "0|1", "nodes are always ready when a job starts",
-           "*_WAIT_ALL_NODES", NOT_SRUN),
+           "*_WAIT_ALL_NODES", NOT_SRUN, A_NUMBER),
 
     /* Its files and environment */
     OPTION("chdir", 'D', "FOLDER", "the working directory", "SLURM_REMOTE_CWD SLURM_WORKING_DIR",
@@ -168,8 +169,8 @@ const struct slurm_option submission_options[] = {
     ACCEPTED("acctg-freq", 0, "LIST", no_profiles, "*_ACCTG_FREQ"),
     ACCEPTED("cluster-constraint", 0, "LIST", "there is one cluster"),
     ACCEPTED("contiguous", 0, NULL, placement),
-    ACCEPTED("core-spec", 'S', "N", "no cores are set aside", "*_CORE_SPEC"),
-    ACCEPTED("cores-per-socket", 0, "N", by_cores),
+    ACCEPTED("core-spec", 'S', "N", "no cores are set aside", "*_CORE_SPEC", A_NUMBER),
+    ACCEPTED("cores-per-socket", 0, "N", by_cores, A_NUMBER),
     ACCEPTED("cpu-freq", 0, "FREQUENCY", no_tuning, "SLURM_CPU_FREQ_REQ"),
     ACCEPTED("delay-boot", 0, "MINUTES", "nodes are not rebooted for jobs", "*_DELAY_BOOT"),
     ACCEPTED("extra-node-info", 'B', "S:C:T", by_cores),
@@ -183,24 +184,27 @@ const struct slurm_option submission_options[] = {
     ACCEPTED("msg-timeout", 0, "SECONDS", no_tree_tuning, SRUN),
     ACCEPTED("network", 0, "TYPE", no_tuning, "*_NETWORK"),
     ACCEPTED("no-kill", 'k', "[off]", "a job ends when one of its nodes fails", "*_NO_KILL"),
-    ACCEPTED("ntasks-per-core", 0, "N", "a task gets whole cores", "SLURM_NTASKS_PER_CORE"),
-    ACCEPTED("ntasks-per-socket", 0, "N", by_cores, "SLURM_NTASKS_PER_SOCKET"),
+
+    ACCEPTED("ntasks-per-socket", 0, "N", by_cores, "SLURM_NTASKS_PER_SOCKET", A_NUMBER),
     ACCEPTED("oversubscribe", 's', NULL, "jobs never share a core"),
     ACCEPTED("power", 0, "FLAGS", no_tuning, "*_POWER"),
     ACCEPTED("prefer", 0, "FEATURES", placement),
     ACCEPTED("priority", 0, "N", "priority comes from the partition and the account"),
     ACCEPTED("profile", 0, "LIST", no_profiles, "*_PROFILE"),
     ACCEPTED("propagate", 0, "[LIMITS]", "set limits with ulimit in the job", NOT_SALLOC),
+    ACCEPTED("qos", 'q', "NAME", "it is only a label; partitions set priorities and limits",
+             "*_QOS", INTO(take_text, spec.qos)),
     ACCEPTED("resv-ports", 0, "[N]", "no MPI library needs reserved ports here", "*_RESV_PORTS",
              SRUN),
     ACCEPTED("slurmd-debug", 0, "LEVEL", "use 'drover node logs'", SRUN),
-    ACCEPTED("sockets-per-node", 0, "N", by_cores),
+    ACCEPTED("sockets-per-node", 0, "N", by_cores, A_NUMBER),
     ACCEPTED("spread-job", 0, NULL, "use --nodes or --ntasks-per-node", "*_SPREAD_JOB"),
     ACCEPTED("switches", 0, "N[@TIME]", placement, "*_REQ_SWITCH *_WAIT4SWITCH"),
-    ACCEPTED("thread-spec", 0, "N", "no threads are set aside", "*_THREAD_SPEC"),
+    ACCEPTED("thread-spec", 0, "N", "no threads are set aside", "*_THREAD_SPEC", A_NUMBER),
     ACCEPTED("threads", 'T', "N", no_tree_tuning, "*_THREADS", SRUN),
-    ACCEPTED("time-min", 0, "TIME", "a job gets the whole of its --time"),
-    ACCEPTED("tmp", 0, "SIZE", by_cores),
+    ACCEPTED("time-min", 0, "TIME", "a job gets the whole of its --time",
+             INTO(take_time_limit, unheeded_amount)),
+    ACCEPTED("tmp", 0, "SIZE", by_cores, INTO(take_size, unheeded_amount)),
     ACCEPTED("use-min-nodes", 0, NULL, placement, "*_USE_MIN_NODES"),
 
     REFUSED("batch", 0, "FEATURES", "the script runs on the job's first node", "*_BATCH", SBATCH),

@@ -73,6 +73,7 @@ static int wait_for_end(uint64_t job, struct error *err)
 {
     AUTO_MESSAGE Pb__JobNews *news = NULL;
 
+    allocation_await_end(job);
     if (allocation_news(job, PB__JOB_WAIT__UNTIL__ENDED, &news, err) < 0)
         return error_prefix(err, "cannot wait for job %" PRIu64, job);
     if (news->exit_code)

@@ -131,6 +131,9 @@ static int join_job(struct srun *run, const struct given_option *id, struct erro
 
     if (units_parse_uint(id->value, 1, INT64_MAX, &allocation.job, err) < 0)
         return options_blame(id, err);
+    if (options_typed(run->options, "os-image"))
+        return error_usage(err,
+                           "a step runs in its job's image; give --os-image to sbatch or salloc");
 
     int result = allocation_news(allocation.job, PB__JOB_WAIT__UNTIL__NOW, &news, err);
 

@@ -22,6 +22,10 @@ struct submission {
     uint32_t wait_s, relative, kill_signal;
     protobuf_c_boolean kill_on_bad_exit;
     char *hint, *mpi;
+
+    /* For values that are only checked. */
+    uint32_t unheeded_count;
+    uint64_t unheeded_amount;
 };
 
 #define AUTO_SUBMISSION AUTO(submission_free)

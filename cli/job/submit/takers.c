@@ -93,8 +93,12 @@ int take_immediate(const char *value, void *place, struct error *err)
 
 int take_exclusive(const char *value, void *place, struct error *err)
 {
-    /* Keeping every other job off the nodes also keeps other users' off. */
-    if (streq(value, "user") || streq(value, "mcs") || streq(value, "exclusive"))
+    bool by_owner = streq(value, "user") || streq(value, "mcs");
+
+    if (by_owner)
+        options_warn("--exclusive=%s is taken as --exclusive: your other jobs are kept off too",
+                     value);
+    if (by_owner || streq(value, "exclusive"))
         return take_true(value, place, err);
     if (streq(value, "oversubscribe"))
         return take_false(value, place, err);
@@ -126,6 +130,20 @@ int take_threads(const char *value, void *place, struct error *err)
     if (argument_count(value, 1, &threads, err) < 0)
         return error_result(err);
     return take_text(threads == 1 ? "nomultithread" : "multithread", place, err);
+}
+
+int take_tasks_per_core(const char *value, void *place, struct error *err)
+{
+    if (take_positive(value, place, err) < 0)
+        return error_result(err);
+    if (*(uint32_t *)place > 1)
+        options_warn("--ntasks-per-core=%s has no effect: a task gets whole cores", value);
+    return 0;
+}
+
+int take_size(const char *value, void *place, struct error *err)
+{
+    return argument_memory(value, place, err);
 }
 
 int take_mpi(const char *value, void *place, struct error *err)

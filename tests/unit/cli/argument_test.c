@@ -33,6 +33,8 @@ static void time_limits_are_read_in_every_form_and_rounded_up(UNUSED void **stat
         { "1-2-3", BAD },
         { "1:2-3", BAD },
         { "1h", BAD },
+        { "5:", BAD },
+        { "1-:30", BAD },
         { "1.5", BAD },
         { "-5", BAD },
         { "999999999-0", BAD },
