@@ -3,6 +3,8 @@
 #include "sched/bitmap.h"
 #include "sched/explain.h"
 
+#include <math.h>
+
 static struct amount size_of(const struct node *node)
 {
     const struct hardware_config *hardware = &node->config->hardware;
@@ -153,6 +155,7 @@ static void list_members(struct sched *sched, struct partition *partition)
 {
     memset(partition->members, 0, bitmap_words(sched->n_nodes) * sizeof(uint64_t));
     partition->largest = (struct amount){ 0 };
+    partition->slowest = HUGE_VAL;
     for (size_t i = 0; i < partition->config->n_nodes; i++) {
         const struct node *node = &sched->nodes[partition->config->nodes[i]];
 
@@ -160,6 +163,7 @@ static void list_members(struct sched *sched, struct partition *partition)
             continue;
         bitmap_put(partition->members, node->position, true);
         partition->largest = amount_max(partition->largest, node->size);
+        partition->slowest = MIN(partition->slowest, node->config->speed_factor);
     }
 }
 

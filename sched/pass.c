@@ -82,6 +82,9 @@ static enum outcome start_on_free_room(struct pass *pass, const struct entry *en
     search->fewest = true;
     if (obstacle && place_search(sched, search))
         obstacle = price(sched, entry, &rate);
+    search->slowest = true;
+    if (obstacle == OBSTACLE_QUOTA && place_search(sched, search))
+        obstacle = price(sched, entry, &rate);
     if (obstacle)
         return refuse(sched, entry, obstacle);
     plan_take_spare(sched, search->end);

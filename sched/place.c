@@ -176,7 +176,9 @@ struct offer place_offer(const struct sched *sched, struct search *search, uint3
     const struct shape *shape = search->shape;
     struct offer offer = { .node = node };
 
-    if (!place_allows(sched, shape, node))
+    if (!place_allows(sched, shape, node) ||
+        (search->slowest &&
+         sched->nodes[node].config->speed_factor > shape->queue->partition->slowest))
         return offer;
     struct amount room = place_room(sched, search, node), size = sched->nodes[node].size;
 

@@ -149,6 +149,9 @@ static enum obstacle examine(struct sched *sched, struct shape *shape, struct er
         return OBSTACLE_REQUEST;
     }
     shape->ideal = place_footprint(sched, queue->partition);
+    search.slowest = true;
+    if (place_search(sched, &search))
+        shape->ideal.rate = MIN(shape->ideal.rate, place_footprint(sched, queue->partition).rate);
     return OBSTACLE_NONE;
 }
 

@@ -38,6 +38,7 @@ struct partition {
     uint64_t rank;     /* higher is served first, and may preempt lower */
     uint64_t *members; /* its compute nodes, by position */
     struct amount largest;
+    double slowest; /* speed factor */
 };
 
 struct reservation {
@@ -98,7 +99,7 @@ struct shape {
     uint32_t spread_gpus; /* for the whole job, on any of its nodes */
     enum obstacle obstacle;
     char *problem;          /* the obstacle in words */
-    struct footprint ideal; /* on an empty cluster */
+    struct footprint ideal; /* on an empty cluster, and at the lowest rate */
 
     uint64_t sized_in, probed_in, tried_in, windowed_in;
     bool feasible;      /* the nodes that are up would be enough */
