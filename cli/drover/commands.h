@@ -10,4 +10,5 @@ extern const struct command exec_command;
 extern const struct command image_command;
 extern const struct command node_command;
 extern const struct command node_show_command;
+extern const struct command simulate_command;
 extern const struct command status_command;
