@@ -4,7 +4,7 @@ load ../tests/helpers
 load ../tests/steps
 
 setup_file() {
-    lab_up --nodes 2 --cores 2
+    lab_up --nodes 2 --cores 4
     build_mpi_programs
 }
 teardown_file() { lab_down; }
@@ -39,7 +39,8 @@ in_allocation() {
 }
 
 @test "the OpenMP threads of different ranks have different cores" {
-    run -0 as_user user1 env OMP_NUM_THREADS=2 srun -N2 -n4 -c1 ./mpich
+    run -0 as_user user1 env OMP_NUM_THREADS=2 srun -N2 -n4 -c2 ./mpich
     mpi_agrees 2 2 "$output"
-    [[ $(awk '/^rank/ { print $6 ":" $NF }' <<<"$output" | sort | xargs) == "n1:0 n1:1 n2:0 n2:1" ]]
+    cores=$(awk '/^rank/ { print $6 ":" $NF }' <<<"$output" | sort | xargs)
+    [[ $cores == "n1:0,1 n1:2,3 n2:0,1 n2:2,3" ]]
 }

@@ -75,7 +75,11 @@ static int route_stream(struct routes *routes, int stream, const Pb__StepGrant *
 
     if (is_empty(typed) || strcasecmp(typed, "all") == 0 || streq(typed, "-"))
         return 0;
-    if (strcasecmp(typed, "none") == 0) {
+
+    bool from_shepherd =
+        is_on_nodes(typed) && (stream == STDIN_FILENO || tasks_write_directly(options));
+
+    if (from_shepherd || strcasecmp(typed, "none") == 0) {
         route->tasks = PB__STREAM_ROUTE__TASKS__NONE;
     } else if (units_parse_uint(typed, 0, grant->ntasks - 1, &rank, err) == 0) {
         route->tasks = PB__STREAM_ROUTE__TASKS__ONE;
@@ -83,8 +87,6 @@ static int route_stream(struct routes *routes, int stream, const Pb__StepGrant *
     } else if (!is_on_nodes(typed)) {
         routes->fd[stream] = open_here(stream, grant, options, err);
         return MIN(routes->fd[stream], 0);
-    } else if (stream == STDIN_FILENO || tasks_write_directly(options)) {
-        route->tasks = PB__STREAM_ROUTE__TASKS__NONE; /* the shepherd puts the file there */
     } else {
         route->file = typed;
     }

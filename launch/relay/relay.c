@@ -22,10 +22,8 @@ void relay_init(struct relay *relay)
     STAILQ_INIT(&relay->upstream.queue);
 }
 
-void relay_send_up(void *context, const void *message)
+void relay_send_up(struct relay *relay, const void *message)
 {
-    struct relay *relay = context;
-
     conn_notify(relay->parent, message);
 }
 

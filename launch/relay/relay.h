@@ -80,7 +80,7 @@ struct relay {
 /* relay.c */
 void relay_init(struct relay *relay);
 void relay_attach(struct relay *relay, int parent);
-void relay_send_up(void *relay, const void *message);
+void relay_send_up(struct relay *relay, const void *message);
 void relay_report_lost(struct relay *relay, struct span span, const char *why);
 void relay_check_done(struct relay *relay);
 
@@ -96,7 +96,7 @@ void upstream_taken(struct relay *relay, uint64_t total);
 /* input.c. input_feed takes over the descriptor. */
 void input_feed(struct relay *relay, uint32_t rank, int fd, bool terminal);
 void input_stop(struct relay *relay, uint32_t rank);
-void input_add(struct relay *relay, const Pb__RelayInput *input);
+void input_add(struct relay *relay, const Pb__RelayInput *message);
 void input_report(struct relay *relay);
 
 /* output.c. output_drain takes over both descriptors; `file` is -1 for output that goes to srun. */
@@ -114,6 +114,6 @@ void tasks_watch_shepherd(struct relay *relay);
 void tasks_start(struct relay *relay);
 void tasks_signal(struct relay *relay, uint32_t signal);
 
-/* wireup.c. Each PMI message, from whichever side, goes on towards where it is needed. */
+/* wireup.c. A PMI message, from whichever side, goes on its way. The context is the relay. */
 void wireup_start(struct relay *relay);
-void wireup_route(void *relay, const void *message);
+void wireup_route(void *context, const void *message);
