@@ -12,7 +12,7 @@
 
 #define JOBS_PER_QUEUE 2000
 #define PLAY_WORK (UINT64_C(10) * SCHED_BUDGET)
-#define PASS_WORK_PER_LANE 4
+#define WORK_PER_PASS 20
 #define WORK_PER_RUN 4
 #define HORIZON (INT64_C(2) * 366 * 86400)
 /* A forecast that took much work serves this long, whatever happens. */
@@ -67,17 +67,19 @@ static void copy_nodes(const struct sched *sched, struct sched *copy)
     }
 }
 
+static struct entry *first_of(UNUSED struct sched *sched, const struct lane *lane)
+{
+    return entry_of(treap_next(lane->entries, NULL));
+}
+
 static void copy_queue(struct sched *sched, const struct queue *queue, struct sched *copy)
 {
     struct forecasts *forecasts = sched->forecasts;
-    AUTO_RANKING struct ranking ranking = { 0 };
-    const struct lane *lane;
+    AUTO_RANKING struct ranking ranking = { .sched = sched, .pick = first_of };
+    const struct entry *entry;
 
-    LIST_FOREACH (lane, &queue->lanes, link)
-        ranking_add(sched, &ranking, entry_of(treap_next(lane->entries, NULL)), false);
-    for (size_t i = 0; i < JOBS_PER_QUEUE && ranking.count > 0; i++) {
-        const struct entry *entry = ranking_take(&ranking);
-
+    ranking_add_queue(&ranking, queue);
+    for (size_t i = 0; i < JOBS_PER_QUEUE && (entry = ranking_take_job(&ranking)); i++) {
         if (!map_get_id(&forecasts->by_job, job_serial(entry->job))) {
             struct prediction *prediction = xcalloc(1, sizeof(*prediction));
 
@@ -86,8 +88,7 @@ static void copy_queue(struct sched *sched, const struct queue *queue, struct sc
             lane_copy_job(copy, entry->job, prediction);
             forecasts->waiting++;
         }
-        ranking_add(sched, &ranking, entry_of(treap_next(entry->lane->entries, &entry->item)),
-                    false);
+        ranking_add(&ranking, entry_of(treap_next(entry->lane->entries, &entry->item)));
     }
 }
 
@@ -130,7 +131,7 @@ static void play_pass(struct forecasts *forecasts, struct sched *copy, int64_t n
     const struct sched_action *actions;
     size_t count = sched_pass(copy, now, SCHED_BUDGET, &actions);
 
-    copy->work += PASS_WORK_PER_LANE * (map_count(&copy->lanes) + 1);
+    copy->work += WORK_PER_PASS;
     for (size_t i = 0; i < count; i++) {
         struct prediction *prediction = actions[i].owner;
         const struct sched_run *run = actions[i].run;

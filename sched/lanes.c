@@ -21,6 +21,30 @@ struct holding *lane_holding(struct sched *sched, const char *user, const char *
     return holding;
 }
 
+static struct party *get_party(struct sched *sched, const struct lane_key *lane)
+{
+    struct party_key key = { lane->shape->queue, lane->member->payer, lane->nice };
+    struct party *party = map_get_bytes(&sched->parties, &key, sizeof(key));
+
+    if (!party) {
+        party = xcalloc(1, sizeof(*party));
+        party->key = key;
+        LIST_INSERT_HEAD(&key.queue->parties, party, link);
+        map_put_bytes(&sched->parties, &key, sizeof(key), party);
+    }
+    party->references++;
+    return party;
+}
+
+static void put_party(struct sched *sched, struct party *party)
+{
+    if (--party->references > 0)
+        return;
+    LIST_REMOVE(party, link);
+    map_remove_bytes(&sched->parties, &party->key, sizeof(party->key));
+    free(party);
+}
+
 struct lane *lane_get(struct sched *sched, const struct sched_request *request,
                       const char *partition, int64_t *time_limit)
 {
@@ -41,7 +65,7 @@ struct lane *lane_get(struct sched *sched, const struct sched_request *request,
         lane = xcalloc(1, sizeof(*lane));
         lane->key = key;
         lane->holding = lane_holding(sched, request->user, partition);
-        LIST_INSERT_HEAD(&shape->queue->lanes, lane, link);
+        lane->party = get_party(sched, &key);
         map_put_bytes(&sched->lanes, &key, sizeof(key), lane);
     }
     lane->references++;
@@ -52,7 +76,7 @@ void lane_put(struct sched *sched, struct lane *lane)
 {
     if (--lane->references > 0)
         return;
-    LIST_REMOVE(lane, link);
+    put_party(sched, lane->party);
     map_remove_bytes(&sched->lanes, &lane->key, sizeof(lane->key));
     shape_put(sched, lane->key.shape);
     free(lane);
@@ -144,6 +168,35 @@ struct allowance lane_allowance(struct sched *sched, const struct lane *lane)
     return allowance;
 }
 
+/* After a job has entered or left the lane, which was `listed` if it had any before. */
+static void refile(struct lane *lane, bool listed)
+{
+    struct party *party = lane->party;
+    const struct treap *first = treap_next(lane->entries, NULL);
+
+    if (listed && first && first->serial == lane->in_party.serial &&
+        lane->entries->lightest == lane->in_party.weight)
+        return;
+    if (listed) {
+        treap_remove(&party->lanes, &lane->in_party);
+        treap_remove(&lane->key.shape->lanes, &lane->in_shape);
+    }
+    if (first) {
+        lane->in_party = lane->in_shape = (struct treap){ .key = first->key,
+                                                          .serial = first->serial,
+                                                          .weight = lane->entries->lightest };
+        treap_insert(&party->lanes, &lane->in_party);
+        treap_insert(&lane->key.shape->lanes, &lane->in_shape);
+    }
+    if (party->lanes) {
+        const struct lane *front = lane_after(party, NULL);
+
+        party->first = entry_of(treap_next(front->entries, NULL));
+        party->first_order = front->in_party.key;
+        party->shortest = party->lanes->lightest;
+    }
+}
+
 void lane_recount_job(struct sched_job *job, uint32_t count, uint32_t promised)
 {
     bool waited = job->count > job->promised, waits = count > promised;
@@ -152,11 +205,13 @@ void lane_recount_job(struct sched_job *job, uint32_t count, uint32_t promised)
     job->promised = promised;
     for (size_t i = 0; i < job->n_entries && waited != waits; i++) {
         struct entry *entry = &job->entries[i];
+        bool listed = entry->lane->entries;
 
         if (waits)
             treap_insert(&entry->lane->entries, &entry->item);
         else
             treap_remove(&entry->lane->entries, &entry->item);
+        refile(entry->lane, listed);
     }
 }
 

@@ -38,6 +38,14 @@ static inline struct entry *entry_of(struct treap *item)
     return item ? CONTAINER_OF(item, struct entry, item) : NULL;
 }
 
+/* The party's lanes that have jobs. NULL gives the first, and follows the last. */
+static inline struct lane *lane_after(const struct party *party, const struct lane *lane)
+{
+    struct treap *item = treap_next(party->lanes, lane ? &lane->in_party : NULL);
+
+    return item ? CONTAINER_OF(item, struct lane, in_party) : NULL;
+}
+
 static inline int64_t entry_limit(const struct entry *entry)
 {
     return entry->item.weight;

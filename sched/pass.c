@@ -13,6 +13,7 @@
 #include "sched/preempt.h"
 #include "sched/ranking.h"
 #include "sched/runs.h"
+#include "sched/shape.h"
 
 /* What a start costs the caller, in the units of the budget: looks at a node. */
 #define START_WORK 400
@@ -130,28 +131,75 @@ static void note_start(struct pass *pass, const struct sched_job *job)
         pass->cut_short |= pass->leaders[i]->job == job;
 }
 
+static struct search search_for(const struct sched *sched, const struct entry *entry)
+{
+    return (struct search){ .shape = entry_shape(entry),
+                            .room = ROOM_FREE,
+                            .start = sched->now,
+                            .end = end_after(sched->now, entry_limit(entry)) };
+}
+
+static void note_failure(struct sched *sched, const struct entry *entry, bool narrowed)
+{
+    struct shape *shape = entry_shape(entry);
+
+    if (run_any_victim(sched, shape->queue->partition))
+        narrowed |= sched->n_claims > 0 || sched->n_reservations > 0;
+    /* Unless a plan or a reservation was in the way, no shorter job would fit either. */
+    shape->fails_from = MIN(fails_from(sched, shape), narrowed ? entry_limit(entry) : 0);
+    shape->tried_in = sched->trial;
+}
+
 static enum outcome try_to_start(struct pass *pass, const struct entry *entry)
 {
     struct sched *sched = pass->sched;
-    struct shape *shape = entry_shape(entry);
-    struct search search = { .shape = shape,
-                             .room = ROOM_FREE,
-                             .start = sched->now,
-                             .end = end_after(sched->now, entry_limit(entry)) };
+    struct search search = search_for(sched, entry);
     enum outcome outcome = start_on_free_room(pass, entry, &search);
 
-    if (outcome == NO_ROOM && run_any_victim(sched, shape->queue->partition)) {
+    if (outcome == NO_ROOM && run_any_victim(sched, search.shape->queue->partition))
         outcome = start_by_preemption(pass, entry);
-        search.narrowed |= sched->n_claims > 0 || sched->n_reservations > 0;
-    }
     if (outcome == STARTED)
         note_start(pass, entry->job);
-    if (outcome == NO_ROOM) {
-        /* Unless a plan or a reservation was in the way, no shorter job would fit either. */
-        shape->fails_from = MIN(fails_from(sched, shape), search.narrowed ? entry_limit(entry) : 0);
-        shape->tried_in = sched->trial;
-    }
+    if (outcome == NO_ROOM)
+        note_failure(sched, entry, search.narrowed);
     return outcome;
+}
+
+static bool shortest_would_fit(struct pass *pass, struct shape *shape)
+{
+    struct sched *sched = pass->sched;
+    struct treap *lane =
+        shape->lanes ? treap_first_within(shape->lanes, shape->lanes->lightest) : NULL;
+
+    if (!lane || lane->weight >= fails_from(sched, shape) || shape_check(sched, shape))
+        return false;
+    const struct entry *entry = entry_of(
+        treap_first_within(CONTAINER_OF(lane, struct lane, in_shape)->entries, lane->weight));
+    struct search search = search_for(sched, entry);
+    struct victims victims = { 0 };
+    bool fits = find_free_room(pass, &search);
+
+    if (!fits && run_any_victim(sched, shape->queue->partition)) {
+        make_plans(pass);
+        fits = preempt_choose(sched, entry, &victims);
+        free(victims.runs);
+    }
+    if (!fits) {
+        note_failure(sched, entry, search.narrowed);
+        pass->cut_short |= sched->work >= pass->stop_at;
+    }
+    return fits;
+}
+
+static bool any_would_fit(struct pass *pass, struct queue *const *queues, size_t n_queues)
+{
+    struct shape *shape;
+
+    for (size_t i = 0; i < n_queues; i++)
+        LIST_FOREACH (shape, &queues[i]->shapes, link)
+            if (!pass->cut_short && queues[i]->blocked && shortest_would_fit(pass, shape))
+                return true;
+    return false;
 }
 
 static const struct entry *leader_of(const struct pass *pass, const struct queue *queue)
@@ -170,23 +218,25 @@ static bool has_prospects(const struct sched *sched, const struct partition *par
 static void start_in_order(struct pass *pass, struct queue *const *queues, size_t n_queues)
 {
     struct sched *sched = pass->sched;
-    AUTO_RANKING struct ranking ranking = { 0 };
+    AUTO_RANKING struct ranking ranking = { .sched = sched, .pick = ranking_first_allowed };
     size_t all_led = pass->n_leaders + n_queues;
-    const struct lane *lane;
 
     for (size_t i = 0; i < n_queues; i++)
-        LIST_FOREACH (lane, &queues[i]->lanes, link)
-            ranking_add(sched, &ranking, ranking_first_of(sched, lane), false);
+        ranking_add_queue(&ranking, queues[i]);
     while (!pass->cut_short && pass->n_leaders < all_led && ranking.count > 0) {
-        struct entry *entry = ranking_take(&ranking);
+        struct candidate first = ranking_take(&ranking);
+        const struct lane *lane = first.entry->lane;
 
-        if (leader_of(pass, entry_shape(entry)->queue))
+        if (leader_of(pass, lane->key.shape->queue))
             continue;
+        if (first.party)
+            ranking_add_lanes(&ranking, first.party);
         /* Starts since it was ranked may have used up its quota, or started the job itself. */
-        if (ranking_first_of(sched, entry->lane) == entry && try_to_start(pass, entry) == NO_ROOM)
-            *ARRAY_PUSH(pass->leaders, pass->n_leaders) = entry;
+        else if (ranking.pick(sched, lane) == first.entry &&
+                 try_to_start(pass, first.entry) == NO_ROOM)
+            *ARRAY_PUSH(pass->leaders, pass->n_leaders) = first.entry;
         else
-            ranking_add(sched, &ranking, ranking_first_of(sched, entry->lane), false);
+            ranking_add(&ranking, ranking.pick(sched, lane));
     }
 }
 
@@ -194,7 +244,7 @@ static struct entry *next_to_fill_in(struct sched *sched, const struct lane *lan
 {
     int64_t longest = fails_from(sched, lane->key.shape) - 1;
 
-    if (!lane->entries || lane->entries->lightest > longest)
+    if (!lane->entries || lane->in_party.weight > longest)
         return NULL;
     /* Where age does not count, a lane's jobs have equal priority. */
     if (sched->cluster->scheduler.age_weight <= 0)
@@ -206,21 +256,32 @@ static struct entry *next_to_fill_in(struct sched *sched, const struct lane *lan
 static void backfill(struct pass *pass, struct queue *const *queues, size_t n_queues)
 {
     struct sched *sched = pass->sched;
-    AUTO_RANKING struct ranking ranking = { 0 };
-    const struct lane *lane;
+    AUTO_RANKING struct ranking ranking = { sched, next_to_fill_in, .shorter_first = true };
+    size_t opened = 0; /* lanes since the last start */
+    bool hopeful = false;
 
     for (size_t i = 0; i < n_queues; i++)
         if (queues[i]->blocked && has_prospects(sched, queues[i]->partition))
-            LIST_FOREACH (lane, &queues[i]->lanes, link)
-                ranking_add(sched, &ranking, next_to_fill_in(sched, lane), true);
+            ranking_add_queue(&ranking, queues[i]);
     while (!pass->cut_short && ranking.count > 0) {
-        struct entry *entry = ranking_take(&ranking);
+        struct candidate first = ranking_take(&ranking);
 
-        if (next_to_fill_in(sched, entry->lane) == entry) {
-            try_to_start(pass, entry);
+        if (first.party) {
+            /* Where lanes far outnumber shapes, asking each shape saves going through them all. */
+            if (!hopeful && opened > map_count(&sched->shapes) &&
+                !(hopeful = any_would_fit(pass, queues, n_queues)))
+                return;
+            opened += ranking_add_lanes(&ranking, first.party);
+            continue;
+        }
+        if (next_to_fill_in(sched, first.entry->lane) == first.entry) {
+            if (try_to_start(pass, first.entry) == STARTED) {
+                opened = 0;
+                hopeful = false;
+            }
             pass->cut_short |= sched->work >= pass->stop_at;
         }
-        ranking_add(sched, &ranking, next_to_fill_in(sched, entry->lane), true);
+        ranking_add(&ranking, next_to_fill_in(sched, first.entry->lane));
     }
 }
 

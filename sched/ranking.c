@@ -12,24 +12,12 @@
 #define FAIR_SHARE_POINTS 10000.0
 #define DAY 86400
 
+#define RANKING_WORK 4
+
 static double age_points(const struct sched *sched, const struct sched_job *job)
 {
     return sched->cluster->scheduler.age_weight * FAIR_SHARE_POINTS *
            MAX(0, sched->now - job->eligible_at) / DAY;
-}
-
-static struct candidate rate(struct sched *sched, struct entry *entry)
-{
-    struct payer *payer = entry->lane->key.member->payer;
-    double score = -(double)entry->lane->key.nice;
-
-    ledger_rate(&sched->ledger, payer);
-    if (sched->cluster->scheduler.age_weight > 0)
-        score += age_points(sched, entry->job);
-    return (struct candidate){ .entry = entry,
-                               .high_priority = payer->high_priority,
-                               .score = score + FAIR_SHARE_POINTS * payer->factor,
-                               .strain = payer->strain };
 }
 
 static bool goes_before(const struct candidate *a, const struct candidate *b)
@@ -43,33 +31,69 @@ static bool goes_before(const struct candidate *a, const struct candidate *b)
         return a->strain < b->strain;
     if (a->length != b->length)
         return a->length < b->length;
-    return treap_before(&a->entry->item, &b->entry->item);
+    if (a->order != b->order)
+        return a->order < b->order;
+    return a->entry->item.serial < b->entry->item.serial;
 }
 
-void ranking_add(struct sched *sched, struct ranking *ranking, struct entry *entry,
-                 bool shorter_first)
+static void push(struct ranking *ranking, const struct party *party, struct candidate candidate)
 {
-    if (!entry)
-        return;
-    struct candidate candidate = rate(sched, entry);
+    struct sched *sched = ranking->sched;
+    struct payer *payer = party->key.payer;
     size_t at = ranking->count++;
 
+    ledger_rate(&sched->ledger, payer);
+    candidate.high_priority = payer->high_priority;
+    candidate.strain = payer->strain;
+    candidate.score = FAIR_SHARE_POINTS * payer->factor - party->key.nice;
+    if (sched->cluster->scheduler.age_weight > 0)
+        candidate.score += age_points(sched, candidate.entry->job);
+    if (!ranking->shorter_first)
+        candidate.length = 0;
     if (at == ranking->capacity) {
         ranking->capacity = MAX(16, 2 * at);
         ranking->items = xreallocarray(ranking->items, ranking->capacity, sizeof(candidate));
     }
-    candidate.length = shorter_first ? entry_limit(entry) : 0;
     for (; at > 0 && goes_before(&candidate, &ranking->items[(at - 1) / 2]); at = (at - 1) / 2)
         ranking->items[at] = ranking->items[(at - 1) / 2];
     ranking->items[at] = candidate;
+    sched->work += RANKING_WORK;
 }
 
-struct entry *ranking_take(struct ranking *ranking)
+void ranking_add(struct ranking *ranking, struct entry *entry)
 {
-    if (ranking->count == 0)
-        return NULL;
-    struct candidate *items = ranking->items, last = items[--ranking->count];
-    struct entry *first = items[0].entry;
+    if (entry)
+        push(ranking, entry->lane->party,
+             (struct candidate){ entry, .length = entry_limit(entry), .order = entry->item.key });
+}
+
+void ranking_add_queue(struct ranking *ranking, const struct queue *queue)
+{
+    const struct party *party;
+
+    LIST_FOREACH (party, &queue->parties, link)
+        if (party->lanes)
+            push(ranking, party,
+                 (struct candidate){ party->first, party, .length = party->shortest,
+                                     .order = party->first_order });
+}
+
+static size_t add_subtree(struct ranking *ranking, const struct treap *item)
+{
+    if (!item)
+        return 0;
+    ranking_add(ranking, ranking->pick(ranking->sched, CONTAINER_OF(item, struct lane, in_party)));
+    return 1 + add_subtree(ranking, item->left) + add_subtree(ranking, item->right);
+}
+
+size_t ranking_add_lanes(struct ranking *ranking, const struct party *party)
+{
+    return add_subtree(ranking, party->lanes);
+}
+
+struct candidate ranking_take(struct ranking *ranking)
+{
+    struct candidate *items = ranking->items, first = items[0], last = items[--ranking->count];
     size_t at = 0;
 
     for (size_t child; (child = 2 * at + 1) < ranking->count; at = child) {
@@ -82,26 +106,28 @@ struct entry *ranking_take(struct ranking *ranking)
     return first;
 }
 
+struct entry *ranking_take_job(struct ranking *ranking)
+{
+    while (ranking->count > 0) {
+        struct candidate first = ranking_take(ranking);
+
+        if (!first.party)
+            return first.entry;
+        ranking_add_lanes(ranking, first.party);
+    }
+    return NULL;
+}
+
 void ranking_free(struct ranking *ranking)
 {
     free(ranking->items);
 }
 
-struct entry *ranking_first_of(struct sched *sched, const struct lane *lane)
+struct entry *ranking_first_allowed(struct sched *sched, const struct lane *lane)
 {
     if (!lane->entries)
         return NULL;
     return entry_of(treap_first_within(lane->entries, lane_allowance(sched, lane).longest));
-}
-
-struct entry *ranking_first_in_line(struct sched *sched, const struct queue *queue)
-{
-    AUTO_RANKING struct ranking ranking = { 0 };
-    const struct lane *lane;
-
-    LIST_FOREACH (lane, &queue->lanes, link)
-        ranking_add(sched, &ranking, ranking_first_of(sched, lane), false);
-    return ranking_take(&ranking);
 }
 
 static uint32_t whole_points(double points)

@@ -56,7 +56,10 @@ static enum standing standing_of(struct sched *sched, const struct entry *entry)
     if (reservation_in_way(sched, entry))
         return RESERVED;
     if (queue->led_in != sched->changes) {
-        queue->first = ranking_first_in_line(sched, queue);
+        AUTO_RANKING struct ranking ranking = { .sched = sched, .pick = ranking_first_allowed };
+
+        ranking_add_queue(&ranking, queue);
+        queue->first = ranking_take_job(&ranking);
         queue->led_in = sched->changes;
     }
     return !queue->first || queue->first == entry ? FIRST : BEHIND;

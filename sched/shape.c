@@ -71,6 +71,7 @@ static struct shape *new_shape(struct queue *queue, const struct sched_request *
 
     shape->queue = queue;
     queue->references++;
+    LIST_INSERT_HEAD(&queue->shapes, shape, link);
     shape->request = *request;
     shape->request.user = shape->request.account = shape->request.partitions = NULL;
     shape->request.reservation = queue->reservation_name;
@@ -107,6 +108,7 @@ void shape_put(struct sched *sched, struct shape *shape)
 
     if (--shape->references > 0)
         return;
+    LIST_REMOVE(shape, link);
     queue_key(&key, queue->partition_name, queue->reservation_name);
     if (--queue->references == 0) {
         map_remove_bytes(&sched->queues, key.data, key.length);

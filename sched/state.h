@@ -2,9 +2,10 @@
  * The scheduler's own data. Nothing outside sched/ includes this.
  *
  * Waiting jobs are grouped so that a pass looks at groups and not at jobs. A queue holds the jobs
- * of one partition and reservation; a shape, those of them that ask for the same resources; a lane,
- * those of a shape that have the same user, account and nice value. Jobs in a lane differ only in
- * order and time limit, and a treap finds the first one that is short enough.
+ * of one partition and reservation. It is divided in two ways: into shapes, whose jobs ask for the
+ * same resources and so fail together, and into parties, whose jobs have the same priority. A lane
+ * is one user's jobs of one shape and party. They differ only in order and time limit, and a treap
+ * finds the first one that is short enough.
  */
 #pragma once
 #include "sched/ledger.h"
@@ -74,7 +75,8 @@ struct footprint {
 struct queue {
     char *partition_name, *reservation_name; /* the second is "" for none */
     size_t references;
-    LIST_HEAD(, lane) lanes;
+    LIST_HEAD(, shape) shapes;
+    LIST_HEAD(, party) parties;
     const struct partition *partition; /* NULL if there is no such */
     const struct reservation *reservation;
     uint64_t blocked;          /* the serial of the entry that the last pass planned for, or 0 */
@@ -86,6 +88,8 @@ struct shape {
     struct queue *queue;
     struct sched_request request; /* only resources; owns the strings */
     size_t references;
+    LIST_ENTRY(shape) link;
+    struct treap *lanes; /* those with jobs; the weight is the shortest time limit */
 
     /* Derived from the request and the configuration. */
     uint64_t bound_in;
@@ -114,6 +118,23 @@ struct holding {
     struct amount amount;
 };
 
+struct party_key {
+    struct queue *queue;
+    struct payer *payer;
+    int64_t nice;
+};
+
+struct party {
+    struct party_key key;
+    LIST_ENTRY(party) link;
+    struct treap *lanes; /* those with jobs, by their first; the weight is the shortest limit */
+    /* Copies, so that ranking the parties reads nothing else. */
+    struct entry *first;
+    uint64_t first_order;
+    uint32_t shortest;
+    size_t references;
+};
+
 struct lane_key {
     struct shape *shape;
     struct member *member;
@@ -123,9 +144,10 @@ struct lane_key {
 
 struct lane {
     struct lane_key key;
-    struct holding *holding;
+    struct treap in_party, in_shape;
     struct treap *entries; /* the weight is the time limit */
-    LIST_ENTRY(lane) link;
+    struct party *party;
+    struct holding *holding;
     size_t references;
     /* In that sweep the nodes that were free cost more than the ideal, and too much. */
     uint64_t refused_in;
@@ -190,7 +212,7 @@ struct sched {
     struct reservation **reservations;
     size_t n_reservations;
 
-    struct map queues, shapes, lanes, holdings;
+    struct map queues, shapes, parties, lanes, holdings;
     LIST_HEAD(, sched_job) jobs;
     struct treap *runs;
     LIST_HEAD(, run) yielding; /* preemptible, or on their way out */

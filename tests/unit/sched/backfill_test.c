@@ -1,5 +1,7 @@
 #include "tests/unit/sched/world.h"
 
+#include <stdio.h>
+
 #define MAIN(nodes) "partitions:\n  main: {nodes: '" nodes "', default: true}\n"
 #define TEN_NODES NODES("n[01-10]", 1, "hardware: {cores: 1}") MAIN("n[01-10]")
 #define TWO_NODES NODES("n[1-2]", 1, "hardware: {cores: 4, memory: 4G}") MAIN("n[1-2]")
@@ -41,6 +43,24 @@ static void among_equals_the_shorter_job_fills_in_first(UNUSED void **state)
     world_run_until(world, DAY);
     assert_int_equal(shorter->start, HOUR);
     assert_int_equal(longer->start, 3 * HOUR);
+}
+
+static void the_last_of_many_users_still_fills_in(UNUSED void **state)
+{
+    static char users[20][8];
+    struct world *world = world_new(TEN_NODES);
+
+    SUBMIT_FOR(world, HOUR, .min_nodes = 9);
+    SUBMIT_FOR(world, MINUTE, .min_nodes = 1);
+    SUBMIT_FOR(world, HOUR, .min_nodes = 10);
+    for (size_t i = 0; i < ARRAY_SIZE(users); i++) {
+        snprintf(users[i], sizeof(users[i]), "u%zu", i);
+        SUBMIT_FOR(world, DAY, .min_nodes = 1, .user = users[i]);
+    }
+    struct world_job *last = SUBMIT_FOR(world, MINUTE, .min_nodes = 1, .nice = 1);
+
+    world_run_until(world, HOUR);
+    assert_int_equal(last->start, MINUTE);
 }
 
 static void without_time_limits_it_is_first_come_first_served(UNUSED void **state)
@@ -236,6 +256,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(short_and_narrow_jobs_fill_in_around_a_wide_one),
         cmocka_unit_test(among_equals_the_shorter_job_fills_in_first),
+        cmocka_unit_test(the_last_of_many_users_still_fills_in),
         cmocka_unit_test(without_time_limits_it_is_first_come_first_served),
         cmocka_unit_test(on_shared_nodes_only_what_the_plan_leaves_is_used),
         cmocka_unit_test(each_partition_protects_its_first_job_and_tiers_go_first),

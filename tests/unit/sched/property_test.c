@@ -3,7 +3,7 @@
 
 #include <math.h>
 
-#define N_SEEDS 40
+#define N_SEEDS 20
 #define N_JOBS 150
 #define N_NODES 9
 
