@@ -48,7 +48,7 @@ static void among_equals_the_shorter_job_fills_in_first(UNUSED void **state)
 static void the_last_of_many_users_still_fills_in(UNUSED void **state)
 {
     static char users[20][8];
-    struct world *world = world_new(TEN_NODES);
+    struct world *world = world_new(TEN_NODES "scheduler: {fair_share: false}");
 
     SUBMIT_FOR(world, HOUR, .min_nodes = 9);
     SUBMIT_FOR(world, MINUTE, .min_nodes = 1);
