@@ -8,7 +8,7 @@ teardown_file() { lab_down; }
 teardown() { lab_logs_if_failed; }
 
 @test "OVMF: both cards boot through iPXE" {
-    booted_through BdsDxe
+    booted_through uefi
 }
 
 @test "OVMF: srun shows two hosts, two boot ids, the user's uid and the image's files" {

@@ -5,16 +5,16 @@ source "$BATS_TEST_DIRNAME/../tests/helpers.bash"
 
 on_both() { as_user user1 srun -N2 "$@"; }
 
-# booted_through TEXT: both consoles show that firmware, and then iPXE fetching the kernel.
+# booted_through bios|uefi: iPXE fetched each kernel, under that firmware and with its own card.
 booted_through() {
     local node
     for node in n1 n2; do
-        grep -qa "$1" "$LAB/logs/$node.console"
         grep -qa 'http://.*/vmlinuz' "$LAB/logs/$node.console"
     done
     # shellcheck disable=SC2016 # for the node's shell
-    prints $'e1000\nvirtio_net' sorted on_both sh -c \
-        'basename "$(readlink /sys/class/net/eth0/device/driver)"'
+    prints "$1 e1000"$'\n'"$1 virtio_net" sorted on_both sh -c '
+        test -d /sys/firmware/efi && firmware=uefi || firmware=bios
+        echo "$firmware $(basename "$(readlink /sys/class/net/eth0/device/driver)")"'
 }
 
 sorted() { "$@" | sort; }
