@@ -122,16 +122,18 @@ int control_release(const struct target *target, struct error *err)
 
     struct job *job = target_take(target);
     job_record(job)->hold = HOLD(FREE);
+    if (hold == HOLD(AFTER_FAILURES))
+        job_record(job)->node_failures = 0;
     job_save(job);
     job_review(job);
     return 0;
 }
 
-static int check_requeue(const struct request *request, const Pb__JobInfo *info, struct error *err)
+static int check_requeue(const Pb__JobInfo *info, struct error *err)
 {
     if (!info->batch)
         return error_set(err, EINVAL, "Only batch jobs are accepted or processed");
-    if (info->spec->no_requeue && !is_admin(request))
+    if (info->spec->no_requeue)
         return error_set(err, EINVAL,
                          "Requested operation is presently disabled: the job has --no-requeue");
     return 0;
@@ -151,7 +153,7 @@ int control_requeue(const struct target *target, struct error *err)
                            .notice = "CANCELLED DUE TO JOB REQUEUE",
                            .requeue = true };
 
-    if (check_requeue(target->request, record->info, err) < 0)
+    if (check_requeue(record->info, err) < 0)
         return error_result(err);
     if (!run && wants_hold(target->request))
         return control_hold(target, err);
@@ -175,8 +177,7 @@ int control_revive(struct request *request, uint64_t id, struct error *err)
     AUTO_MESSAGE Pb__JobRecord *record = history_find(jobs, id);
     if (!record)
         return error_unknown_job(id, err);
-    if (check_owner(request, record->info->uid, err) < 0 ||
-        check_requeue(request, record->info, err) < 0)
+    if (check_owner(request, record->info->uid, err) < 0 || check_requeue(record->info, err) < 0)
         return error_result(err);
     if (record->info->end_time < now_s() - JOB_RECENT_S) {
         error_set(err, EALREADY, "the job ended over an hour ago, and its script is gone");

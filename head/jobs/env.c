@@ -127,7 +127,8 @@ void env_for_job(const Pb__JobRecord *record, const char *cluster, const struct 
     add_number(env, "SLURM_ARRAY_TASK_STEP", array_step(array));
 }
 
-void env_for_step(const Pb__StepInfo *step, const struct layout *layout, struct strbuf *env)
+void env_for_step(const Pb__StepInfo *step, const struct layout *layout, bool preserve,
+                  struct strbuf *env)
 {
     AUTO_FREE uint32_t *tasks = xcalloc(layout->n_nodes, sizeof(*tasks));
     size_t n = 0;
@@ -140,12 +141,14 @@ void env_for_step(const Pb__StepInfo *step, const struct layout *layout, struct 
     add_number(env, "SLURM_STEPID", step->step);
     add_text(env, "SLURM_STEP_NODELIST", step->nodelist);
     add_number(env, "SLURM_STEP_NUM_NODES", n);
-    add_number(env, "SLURM_NNODES", n);
     add_number(env, "SLURM_STEP_NUM_TASKS", layout->ntasks);
-    add_number(env, "SLURM_NTASKS", layout->ntasks);
-    add_number(env, "SLURM_NPROCS", layout->ntasks);
     add_counts(env, "SLURM_STEP_TASKS_PER_NODE", tasks, n);
-    add_counts(env, "SLURM_TASKS_PER_NODE", tasks, n);
     if (layout->cpus_per_task > 1)
         add_number(env, "SLURM_CPUS_PER_TASK", layout->cpus_per_task);
+    if (preserve)
+        return;
+    add_number(env, "SLURM_NNODES", n);
+    add_number(env, "SLURM_NTASKS", layout->ntasks);
+    add_number(env, "SLURM_NPROCS", layout->ntasks);
+    add_counts(env, "SLURM_TASKS_PER_NODE", tasks, n);
 }

@@ -10,4 +10,6 @@ struct strbuf;
 void env_for_job(const Pb__JobRecord *record, const char *cluster, const struct taskset *array,
                  struct strbuf *env);
 
-void env_for_step(const Pb__StepInfo *step, const struct layout *layout, struct strbuf *env);
+/* With `preserve`, the job's counts of nodes and tasks are left as they are. */
+void env_for_step(const Pb__StepInfo *step, const struct layout *layout, bool preserve,
+                  struct strbuf *env);

@@ -8,7 +8,7 @@ struct wish {
     const Pb__Resources *asked;
     uint32_t min_nodes, max_nodes;
     uint32_t ntasks; /* 0: it follows from the nodes */
-    uint32_t per_node, cpus_per_task, block, relative;
+    uint32_t per_node, cpus_per_task, gpus_per_task, block, relative;
     bool as_job; /* each node gets the tasks that the job has there */
     bool exact, overcommit;
 };
@@ -54,12 +54,14 @@ static int make_wish(struct wish *wish, const struct layout *layout, const Pb__S
 {
     const Pb__Resources *asked = step->resources;
     bool shaped = asked->ntasks || asked->ntasks_per_node;
+    bool own_gpus = asked->gpus || asked->gpus_per_node || asked->gpus_per_task;
 
     *wish = (struct wish){
         .asked = asked,
         .ntasks = asked->ntasks,
         .per_node = asked->ntasks_per_node,
         .cpus_per_task = asked->cpus_per_task ? asked->cpus_per_task : MAX(job->cpus_per_task, 1),
+        .gpus_per_task = (own_gpus ? asked : job)->gpus_per_task,
         .block = block_size(asked->distribution != PB__DISTRIBUTION__BLOCK ? asked : job),
         .relative = step->relative,
         .as_job = !shaped && (job->ntasks || job->ntasks_per_node || job->ntasks_per_gpu),
@@ -72,7 +74,7 @@ static int make_wish(struct wish *wish, const struct layout *layout, const Pb__S
 static uint32_t gpus_needed(const struct wish *wish, uint32_t tasks, uint32_t nodes)
 {
     const Pb__Resources *asked = wish->asked;
-    uint64_t by_tasks = (uint64_t)asked->gpus_per_task * tasks;
+    uint64_t by_tasks = (uint64_t)wish->gpus_per_task * tasks;
 
     return MAX(MAX(asked->gpus_per_node, asked->gpus / nodes), MIN(by_tasks, UINT32_MAX));
 }
@@ -87,8 +89,8 @@ static uint32_t capacity(const struct wish *wish, const struct layout_node *node
     if (room->cores == 0 || (!wish->exact && room->cores < node->held.cores) ||
         room->gpus < gpus_needed(wish, 1, wish->max_nodes))
         return 0;
-    if (wish->asked->gpus_per_task)
-        tasks = MIN(tasks, room->gpus / wish->asked->gpus_per_task);
+    if (wish->gpus_per_task)
+        tasks = MIN(tasks, room->gpus / wish->gpus_per_task);
     if (wish->per_node)
         tasks = MIN(tasks, wish->per_node);
     return MIN(tasks, LAYOUT_MAX_TASKS_PER_NODE);
@@ -243,6 +245,7 @@ int layout_step(struct layout *layout, const Pb__StepCreate *step, const Pb__Res
     if (make_wish(&wish, layout, step, job, err) < 0)
         return error_result(err);
     layout->cpus_per_task = wish.cpus_per_task;
+    layout->gpus_per_task = wish.gpus_per_task;
     layout->block = wish.block;
     if (try_layout(layout, &wish, step->overlap))
         return 0;

@@ -25,7 +25,7 @@ struct layout {
     struct layout_node *nodes;
     size_t n_nodes;
     /* The rest is filled in. */
-    uint32_t ntasks, cpus_per_task;
+    uint32_t ntasks, cpus_per_task, gpus_per_task;
     uint32_t block; /* tasks are dealt to the nodes this many at a time */
 };
 

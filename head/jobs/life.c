@@ -10,6 +10,9 @@
 #include "head/jobs/submissions.h"
 #include "head/jobs/wait.h"
 
+/* A job that brings down each node that it gets must not work its way through the cluster. */
+#define MAX_NODE_FAILURES 5
+
 /* How many jobs a user has in a partition. */
 static int64_t *find_tally(struct jobs *jobs, uint32_t uid, const char *partition)
 {
@@ -152,6 +155,9 @@ void job_requeue(struct job *job, Pb__JobState state)
     history_add(job, false);
     mail_tell(job, MAIL_REQUEUE);
     begin_next_attempt(job->jobs, record);
+    if (state == STATE(NODE_FAIL) && ++record->node_failures >= MAX_NODE_FAILURES &&
+        record->hold == PB__JOB_RECORD__HOLD__FREE)
+        record->hold = PB__JOB_RECORD__HOLD__AFTER_FAILURES;
     job_save(job);
     job_touch(job);
 }

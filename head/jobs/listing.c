@@ -46,6 +46,8 @@ bool listing_add(struct listing *listing, Pb__JobRecord *record)
     if (!*info->reason)
         field_set_text(&info->reason, "None");
     info->spec->hold = record->hold != PB__JOB_RECORD__HOLD__FREE;
+    if (info->spec->hold)
+        info->priority = 0;
     listing->bytes += pb__job_info__get_packed_size(info);
     *ARRAY_PUSH(listing->page->jobs, listing->page->n_jobs) = info;
     return listing->bytes < PAGE_BYTES;
@@ -87,7 +89,7 @@ static void describe_waiting(struct job *job, Pb__JobInfo *info, const Pb__JobLi
     field_take_text(&info->dependency, dependency_text(job));
     if (job->queued)
         sched_priority(job->jobs->sched, job->queued, now_s(), &priority);
-    info->priority = starts_with(reason, "JobHeld") ? 0 : priority.total;
+    info->priority = priority.total;
     if (streq(reason, "BeginTime"))
         info->start_time = info->eligible_time = info->spec->begin_time;
     if (wanted->priorities && job->queued)

@@ -18,7 +18,7 @@ static const char *const types[] = {
 static const struct {
     uint32_t percent;
     const char *type;
-} warnings[] = { { 50, "TIME_LIMIT_50" }, { 80, "TIME_LIMIT_80" }, { 90, "TIME_LIMIT_90" } };
+} marks[] = { { 50, "TIME_LIMIT_50" }, { 80, "TIME_LIMIT_80" }, { 90, "TIME_LIMIT_90" } };
 
 /* Mail programs take a leading '-' for an option, and '|', '/' or a leading '+' for a pipe or a
  * file. */
@@ -33,8 +33,6 @@ static bool is_address(const char *text)
 
 int mail_check(const Pb__JobSpec *spec, struct error *err)
 {
-    AUTO_STRLIST struct strlist addresses = { 0 };
-
     for (size_t i = 0; i < spec->n_mail_types; i++) {
         size_t known = 0;
 
@@ -43,18 +41,38 @@ int mail_check(const Pb__JobSpec *spec, struct error *err)
         if (known == ARRAY_SIZE(types))
             return error_set(err, EINVAL, "'%.40s' is no type of mail", spec->mail_types[i]);
     }
-    /* Templates often carry a placeholder such as <your address>, which is harmless without a type.
-     */
-    if (spec->n_mail_types > 0)
-        strlist_split(&addresses, spec->mail_user, ", ");
-    for (size_t i = 0; i < addresses.count; i++) {
-        if (!is_address(addresses.items[i])) {
-            error_set(err, EINVAL, "'%.80s' is no mail address",
-                      text_printable(addresses.items[i]));
-            return error_hint(err, "give --mail-user a user's name or NAME@DOMAIN");
-        }
-    }
     return 0;
+}
+
+/* Slurm takes any text, and scripts carry placeholders, so a bad address does not refuse a job. */
+static void read_addresses(const char *text, struct strlist *good, struct strlist *bad)
+{
+    AUTO_STRLIST struct strlist items = { 0 };
+
+    strlist_split(&items, text, ",");
+    for (size_t i = 0; i < items.count; i++) {
+        char *address = text_trim(items.items[i]);
+
+        if (*address)
+            strlist_add(is_address(text_printable(address)) ? good : bad, address);
+    }
+}
+
+void mail_warn(const struct jobs *jobs, const Pb__JobSpec *spec, struct strlist *warnings)
+{
+    AUTO_STRLIST struct strlist good = { 0 };
+    AUTO_STRLIST struct strlist bad = { 0 };
+
+    if (spec->n_mail_types == 0)
+        return;
+    if (jobs->cluster->scheduler.mail_command.count == 0)
+        strlist_add(warnings, "no mail will be sent: the cluster has no scheduler.mail_command");
+    read_addresses(spec->mail_user, &good, &bad);
+    for (size_t i = 0; i < bad.count; i++)
+        strlist_addf(warnings,
+                     "'%.80s' is no mail address, and gets no mail; give --mail-user a user's name "
+                     "or NAME@DOMAIN",
+                     bad.items[i]);
 }
 
 static bool wants(struct job *job, const char *type)
@@ -83,15 +101,14 @@ static void send_mail(struct job *job, const char *news)
     const Pb__JobRecord *record = job_record(job);
     const Pb__JobInfo *info = record->info;
     AUTO_STRLIST struct strlist addresses = { 0 };
+    AUTO_STRLIST struct strlist bad = { 0 };
     AUTO_STRBUF struct strbuf text = { 0 };
     AUTO_FREE char *id = speaks_for_array(job) ? xasprintf("%" PRIu64 "_*", info->array_job)
                                                : xstrdup(job_name(info).text);
     AUTO_FREE char *subject =
         xasprintf("Slurm Job_id=%s Name=%.200s %s", id, info->spec->name, news);
 
-    strlist_split(&addresses, info->spec->mail_user, ", ");
-    if (addresses.count == 0 && is_address(info->user))
-        strlist_add(&addresses, info->user);
+    read_addresses(*info->spec->mail_user ? info->spec->mail_user : info->user, &addresses, &bad);
     add_line(&text, "Job", id);
     add_line(&text, "Name", info->spec->name);
     add_line(&text, "News", news);
@@ -176,17 +193,17 @@ static int64_t warning_time(struct job *job, size_t index)
 {
     const Pb__JobRecord *record = job_record(job);
 
-    if (record->time_limit_s <= 0 || speaks_for_array(job) || !wants(job, warnings[index].type))
+    if (record->time_limit_s <= 0 || speaks_for_array(job) || !wants(job, marks[index].type))
         return SCHED_NEVER;
-    return record->info->start_time + record->time_limit_s * warnings[index].percent / 100;
+    return record->info->start_time + record->time_limit_s * marks[index].percent / 100;
 }
 
 void mail_skip_past(struct job *job, int64_t now)
 {
     job->run->mailed_percent = 0;
-    for (size_t i = 0; i < ARRAY_SIZE(warnings); i++) {
+    for (size_t i = 0; i < ARRAY_SIZE(marks); i++) {
         if (warning_time(job, i) <= now)
-            job->run->mailed_percent = warnings[i].percent;
+            job->run->mailed_percent = marks[i].percent;
     }
 }
 
@@ -205,7 +222,7 @@ int64_t mail_review_time(struct job *job, int64_t now)
 
         send_mail(job, news);
     }
-    for (size_t i = 0; i < ARRAY_SIZE(warnings); i++) {
+    for (size_t i = 0; i < ARRAY_SIZE(marks); i++) {
         if (warning_time(job, i) > now)
             next = MIN(next, warning_time(job, i));
     }

@@ -5,8 +5,11 @@
 
 enum mail_event { MAIL_BEGIN, MAIL_END, MAIL_REQUEUE, MAIL_INVALID_DEPEND };
 
-/* Refuses unknown types, and addresses that a mail program could take for something else. */
+/* Refuses unknown types. */
 int mail_check(const Pb__JobSpec *spec, struct error *err);
+
+/* Says why mail that the job asks for will not be sent. */
+void mail_warn(const struct jobs *jobs, const Pb__JobSpec *spec, struct strlist *warnings);
 
 /* Sends what the job asked for, once the event is on disk. */
 void mail_tell(struct job *job, enum mail_event event);

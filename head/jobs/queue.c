@@ -16,13 +16,23 @@
 /* Timers count on the steady clock, so long ones are checked against the wall now and then. */
 #define LONGEST_SLEEP_S 3600
 
-enum block { HELD_BY_USER, HELD_BY_ADMIN, BEGIN_TIME, DEPENDENCY, NEVER_SATISFIED, TASK_LIMIT };
+enum block {
+    HELD_BY_USER,
+    HELD_BY_ADMIN,
+    FAILED_OFTEN,
+    BEGIN_TIME,
+    DEPENDENCY,
+    NEVER_SATISFIED,
+    TASK_LIMIT
+};
 
 static const struct {
     const char *reason, *sentence;
 } blocks[] = {
     [HELD_BY_USER] = { "JobHeldUser", "It is held. 'scontrol release' lets it start." },
     [HELD_BY_ADMIN] = { "JobHeldAdmin", "An admin holds it, and only an admin can release it." },
+    [FAILED_OFTEN] = { "JobHoldMaxRequeue", "It is held because nodes failed under it again and "
+                                            "again. 'scontrol release' lets it try again." },
     [BEGIN_TIME] = { "BeginTime", "The time that --begin names has not come." },
     [DEPENDENCY] = { "Dependency", "It waits for the jobs that it depends on." },
     [NEVER_SATISFIED] = { "DependencyNeverSatisfied",
@@ -101,6 +111,8 @@ static const char *find_block(const Pb__JobRecord *record, enum verdict verdict,
         return blocks[HELD_BY_USER].reason;
     if (record->hold == PB__JOB_RECORD__HOLD__BY_ADMIN)
         return blocks[HELD_BY_ADMIN].reason;
+    if (record->hold == PB__JOB_RECORD__HOLD__AFTER_FAILURES)
+        return blocks[FAILED_OFTEN].reason;
     if (verdict != VERDICT_MET)
         return blocks[verdict == VERDICT_FAILED ? NEVER_SATISFIED : DEPENDENCY].reason;
     return record->info->spec->begin_time > now ? blocks[BEGIN_TIME].reason : NULL;

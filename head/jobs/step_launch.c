@@ -176,7 +176,7 @@ static void call_nodes(struct launching *launching, const struct step *step)
     Pb__StepLaunch launch = PB__STEP_LAUNCH__INIT;
     AUTO_STRBUF struct strbuf env = { 0 };
 
-    env_for_step(step->info, &launching->layout, &env);
+    env_for_step(step->info, &launching->layout, wanted->preserve_env, &env);
     launch.attempt = &attempt;
     launch.step = step->info->step;
     launch.name = step->info->name;
@@ -184,7 +184,7 @@ static void call_nodes(struct launching *launching, const struct step *step)
     launch.program = wanted->program;
     launch.ntasks = launching->layout.ntasks;
     launch.cpus_per_task = launching->layout.cpus_per_task;
-    launch.gpus_per_task = wanted->resources->gpus_per_task;
+    launch.gpus_per_task = launching->layout.gpus_per_task;
     launch.time_limit_s = MAX(wanted->resources->time_limit_s, 0);
     launch.step_env = message_bytes(&env);
     for (size_t i = 0; i < launching->grant->n_nodes; i++)

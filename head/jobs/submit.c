@@ -4,6 +4,7 @@
 #include "head/jobs/handlers.h"
 #include "head/jobs/hosts.h"
 #include "head/jobs/life.h"
+#include "head/jobs/mail.h"
 #include "head/jobs/queue.h"
 #include "head/jobs/spec.h"
 #include "head/jobs/submissions.h"
@@ -140,15 +141,15 @@ int handle_submit(struct request *request, struct error *err)
     struct jobs *jobs = request->head->jobs;
     const Pb__Submit *submit = request->message;
     Pb__Submitted reply = PB__SUBMITTED__INIT;
-    char *no_mail = "no mail will be sent: the cluster has no scheduler.mail_command";
+    AUTO_STRLIST struct strlist warnings = { 0 };
 
     if (check_message(request, err) < 0 ||
         submission_find(jobs, request->user->uid, submit, &reply.job, err) < 0)
         return error_result(err);
     reply.cluster = (char *)jobs->cluster->name;
-    reply.warnings = &no_mail;
-    reply.n_warnings =
-        submit->spec->n_mail_types > 0 && jobs->cluster->scheduler.mail_command.count == 0;
+    mail_warn(jobs, submit->spec, &warnings);
+    reply.warnings = warnings.items;
+    reply.n_warnings = warnings.count;
     if (!reply.job) {
         AUTO_MESSAGE Pb__JobRecord *record = make_record(request);
         AUTO_TASKSET struct taskset tasks = { 0 };

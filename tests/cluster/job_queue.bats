@@ -165,8 +165,7 @@ sorted() { "$@" | xargs -n1 | sort | xargs; }
     [[ $output == *"Job_id=$job Name=x?Bcc: b Failed, "*"FAILED, ExitCode 3|a@example.org|0"* ]]
     [[ $output == *"Job_id=${array}_* Name=wrap Ended, COMPLETED, ExitCode 0|user1|0"* ]]
 
-    for address in -oX "|true" /tmp/file $'a\nb'; do
-        run -1 submit --mail-type=END "--mail-user=$address" --wrap true
-        [[ $output == *"is no mail address"* ]]
-    done
+    run -0 submit --mail-type=END --mail-user=$'-oX,|true,/nowhere,a\nb,good@example.org' --wrap true
+    [[ $(grep -c "is no mail address" <<<"$output") == 4 ]]
+    wait_until 30 grep -q '^3|-s|.*|good@example.org|0$' "$BATS_FILE_TMPDIR/sent"
 }

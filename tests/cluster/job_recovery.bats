@@ -5,6 +5,7 @@ load ../jobs
 
 setup_file() {
     jobs_lab 2 4 <<'END'
+    prolog: [sh, -c, 'test "$SLURM_JOB_NAME" != poison']
 partitions:
   main: {nodes: "n[1-2]", default: true}
 scheduler: {lost_after: 1h, kill_wait: 1s, first_job_id: 1000}
@@ -93,6 +94,19 @@ teardown() { clear_queue; }
     lab fault link-up n1
     wait_until 60 job_is "$job" CANCELLED
     prints term written told
+}
+
+resume_until_held() {
+    on_head drover node resume 'n[1-2]' && prints JobHoldMaxRequeue listed "$1" %r
+}
+
+@test "a job that fails every node that it gets is held after five" {
+    job=$(submit -J poison --wrap true)
+    soon "drain drain" eval "on_head sinfo --noheader --Node --format=%t | xargs"
+    wait_until 30 resume_until_held "$job"
+    on_head drover node resume 'n[1-2]'
+    prints "NODE_FAIL NODE_FAIL NODE_FAIL NODE_FAIL NODE_FAIL PENDING" \
+        accounted "$job" State -X --duplicates
 }
 
 @test "removing a node requeues its job, and leaves the others running" {

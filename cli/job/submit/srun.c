@@ -185,6 +185,7 @@ static int create_step(struct srun *run, Pb__StepGrant **grant, struct error *er
                      (submission->resources.exclusive || options_flag(options, "cpus-per-task")));
     submission->resources.exclusive = false;
     request.overlap = options_flag(options, "overlap");
+    request.preserve_env = options_flag(options, "preserve-env");
     request.relative = submission->relative;
     request.program = &run->program;
     request.token = allocation_token(token);

@@ -102,8 +102,11 @@ static void a_step_counts_only_its_own_nodes(UNUSED void **state)
     const Pb__StepInfo step = PB__STEP_INFO__INIT;
     AUTO_STRBUF struct strbuf env = { 0 };
 
-    env_for_step(&step, &layout, &env);
+    env_for_step(&step, &layout, false, &env);
     assert_env(&env, expected, ARRAY_SIZE(expected));
+    strbuf_truncate(&env, 0);
+    env_for_step(&step, &layout, true, &env);
+    assert_env(&env, (const char *const[][2]){ { "SLURM_NTASKS", NULL } }, 1);
 }
 
 int main(void)
