@@ -1,0 +1,83 @@
+#!/usr/bin/env bats
+# What an ordinary user cannot do, and what a damaged store cannot.
+# shellcheck disable=SC2016,SC2030,SC2031 # the lab's shells expand these; a test may set its own LAB
+
+load ../helpers
+load ../guards
+
+setup_file() { lab_up --backend process --nodes 2; }
+teardown_file() { lab_down; }
+
+teardown() {
+    lab_logs_if_failed
+    drover lab down --dir "$BATS_TEST_TMPDIR/own"
+}
+
+enrolments() { grep -c 'enrolled n[12] ' "$LAB/logs/droverd.log"; }
+
+# An agent with a /run of its own, as any user can start in a user namespace.
+own_agent() {
+    local ca
+    ca=$(on_head drover status --json | jq -r .ca_fingerprint)
+    echo "mount -t tmpfs none /dev/shm && cp /run/drover-lab/bin/drover-* /dev/shm &&" \
+        "mount -t tmpfs none /run &&" \
+        "exec timeout 2 /dev/shm/drover-agent --host-root --name $1 --head 10.10.0.1 --ca $ca"
+}
+
+@test "a user cannot read the agent's key or files, or the head's state" {
+    agent_files_are_closed n1
+    run -2 as_user user1 ls "$LAB/state/"
+}
+
+@test "a user cannot enrol as a node, even on that node" {
+    local boot
+    boot=$(node_field n1 boot_id)
+    run as_user user1 srun --nodelist=n1 unshare -Urm sh -c "$(own_agent n1)"
+    [[ $output == *"Permission denied"* ]]
+    prints 2 enrolments
+    prints "$boot" node_field n1 boot_id
+    node_is n1 ready
+}
+
+@test "not even root enrols as a node from another address" {
+    run on_head unshare -m sh -c "$(own_agent n2)"
+    grep "refused an enrolment from 10.10.0.1: .* is not the address of n2" "$LAB/logs/droverd.log"
+    prints 2 enrolments
+}
+
+@test "a user cannot cancel or signal another's job, from the head or from a node" {
+    local job
+    job=$(as_user user1 sbatch --parsable --output=/dev/null --wrap='sleep 600')
+    wait_until 30 job_is "$job" RUNNING
+    run -1 as_user user2 scancel "$job"
+    [[ $output == *denied* ]]
+    run -1 as_user user2 scancel --signal=KILL --full "$job"
+    run -1 as_user user2 srun scancel "$job"
+    run as_user user2 scancel --user=user1
+    job_is "$job" RUNNING
+    as_user user1 scancel "$job"
+    wait_until 30 job_is "$job" CANCELLED
+}
+
+names_chunk() { on_head drover status | grep "chunk $1 of image default@1 is damaged"; }
+
+@test "a chunk that was damaged on the head's disk is never used, and the head names it" {
+    local root=$BATS_TEST_TMPDIR/root chunk
+    LAB=$BATS_TEST_TMPDIR/own
+    install -D /bin/busybox "$root/bin/busybox"
+    head -c 1M /dev/urandom >"$root/data"
+    lab_up --backend process --nodes 1 --image "$root"
+    lab fault power-off n1
+
+    chunk=$(find "$LAB/state" -path '*/chunks/*' -type f -printf '%s %p\n' | sort -n | tail -n 1)
+    chunk=${chunk#* }
+    printf damage | dd of="$chunk" bs=1 seek=100 conv=notrunc status=none
+    lab fault power-on n1
+    wait_until 30 names_chunk "${chunk##*/}"
+    run -1 on_head drover node wait --timeout 1 n1
+
+    # The same content mends the store, and the node goes on by itself.
+    on_head drover image import default "$root"
+    on_head drover node wait --timeout 60 n1
+    prints "n1: $(md5sum <"$root/data")" on_head drover exec n1 -- /bin/busybox sh -c '/bin/busybox md5sum </data'
+}
