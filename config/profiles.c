@@ -56,8 +56,9 @@ static int find_profile(struct cluster *cluster, const struct value *name,
 
     if (!profile) {
         value_error(err, name, "unknown profile '%s'", name->text);
-        return hint_at_name(cluster_section(cluster, "profiles"), name->text,
-                            "define the missing profile under 'profiles'", err);
+        hint_at_name(cluster_section(cluster, "profiles"), name->text,
+                     "define the missing profile under 'profiles'", err);
+        return error_result(err);
     }
     *out = profile;
     if (check_circle(name, profile, trail, err) < 0)

@@ -16,7 +16,8 @@ enum field_shape {
     SHAPE_NAMED,   /* a map from names that `parse` accepts to values like `item` */
 };
 
-struct field {
+/* The first three are in the order that reads best in the tables, which give them unnamed. */
+struct field { /* NOLINT(clang-analyzer-optin.performance.Padding) */
     const char *name;
     enum field_shape shape;
     field_parser *parse;

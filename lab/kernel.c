@@ -183,7 +183,7 @@ char *kernel_unpack(const char *path)
     text_to_hex(digest, sizeof(digest), hex);
 
     AUTO_FREE char *cached = xasprintf(LAB_CACHE_DIR "/vmlinux-%s", hex);
-    AUTO_CLOSE int lock = lock_cache();
+    UNUSED AUTO_CLOSE int lock = lock_cache();
 
     if (!fs_exists(cached) && (!unpack_payload(&image, &elf) || !has_pvh_entry(&elf) ||
                                fs_replace(cached, elf.data, elf.length, 0644, true, &ignored) < 0))
@@ -220,7 +220,7 @@ bool kernel_runs_under_kvm(const struct lab *lab, const struct node_config *node
     if (!boot_id || access("/dev/kvm", R_OK | W_OK) < 0)
         return false;
 
-    AUTO_CLOSE int lock = lock_cache();
+    UNUSED AUTO_CLOSE int lock = lock_cache();
     AUTO_FREE char *known = fs_read_line(LAB_CACHE_DIR "/kvm");
 
     if (known && starts_with(known, boot_id))

@@ -71,7 +71,7 @@ static pid_t start_agent(const struct machine *machine, struct error *err)
     const struct node_config *node = machine->node;
     AUTO_STRLIST struct strlist argv = { 0 }, env = { 0 };
 
-    STRLIST_ADD(&argv, LAB_BIN_DIR "/drover-agent", "--name", node->name, "--head",
+    STRLIST_ADD(&argv, "drover-agent", "--name", node->name, "--head",
                 ipv4_text(node_boot_interface(node)->network->head).text, "--ca",
                 machine->settings->ca_fingerprint);
     if (lab_uses_host_root(machine->lab, node))

@@ -1,5 +1,5 @@
 # What the tests of faults share. Their jobs report through files in user1's home.
-# shellcheck disable=SC2016 # the jobs' shells expand these
+# shellcheck disable=SC2016,SC2034 # the jobs' shells expand these; the tests read JOB
 
 load ../tests/helpers
 

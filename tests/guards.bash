@@ -8,11 +8,13 @@ agent_files_are_closed() {
     prints tried as_user user1 srun --nodelist="$1" sh -c '
         exec 2>/dev/null
         for root in "" /proc/[0-9]*/root; do
-            ls "$root/run/drover-agent/" && echo "listed through $root"
-            wc -c "$root/run/drover-agent/key.der"
+            true <"$root/run/drover-agent" && echo "opened the folder through $root"
+            true <"$root/run/drover-agent/key.der" && echo "opened the key through $root"
         done
         for pid in $(pgrep -u root "^drover-"); do
-            ls "/proc/$pid/fd/" && echo "listed the descriptors of $pid"
+            for fd in 0 1 2 3 4 5 6 7 8 9; do
+                [ -e "/proc/$pid/fd/$fd" ] && echo "reached descriptor $fd of $pid"
+            done
         done
         ls -l /proc/self/fd/ | grep drover-agent
         echo tried'
