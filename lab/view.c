@@ -3,6 +3,7 @@
 #include "base/fs.h"
 #include "base/site.h"
 #include "base/spawn.h"
+#include "base/strbuf.h"
 #include "base/xalloc.h"
 #include "lab/lab.h"
 
@@ -10,6 +11,9 @@
 #include <glob.h>
 #include <sys/mount.h>
 #include <sys/stat.h>
+
+#define ETC_CHANGES "/run/drover-lab/etc"
+#define ETC_WORK "/run/drover-lab/etc-work"
 
 /* A copy of a folder's mounts, taken before something covers it. */
 struct carried {
@@ -47,7 +51,7 @@ static int put_down(struct carried carried, struct error *err)
 static int mount_new(const char *type, const char *path, const char *options, struct error *err)
 {
     if (mount(type, path, type, 0, options) < 0)
-        return error_set(err, errno, "cannot mount a %s on %s: %m", type, path);
+        return error_set(err, errno, "cannot mount %s on %s: %m", type, path);
     return 0;
 }
 
@@ -97,19 +101,31 @@ static int cover_head_run(const char *dir, struct error *err)
     return cover("/run", carried, count, err);
 }
 
-int view_make_head(const char *dir, struct error *err)
+/* An overlay, since a file bound over /etc/passwd falls off when the host replaces its own. */
+static int cover_etc(const char *dir, struct error *err)
 {
     static const char *const replaced[] = { "passwd", "group", "hosts" };
 
-    if (cover_head_run(dir, err) < 0 || fs_make_dirs(SITE_RUN_DIR, 0755, err) < 0)
+    if (fs_make_dirs(ETC_CHANGES, 0755, err) < 0 || fs_make_dirs(ETC_WORK, 0700, err) < 0)
         return error_result(err);
     for (size_t i = 0; i < ARRAY_SIZE(replaced); i++) {
         AUTO_FREE char *from = xasprintf("%s/run/%s", dir, replaced[i]);
-        AUTO_FREE char *to = xasprintf("/etc/%s", replaced[i]);
+        AUTO_FREE char *to = xasprintf(ETC_CHANGES "/%s", replaced[i]);
+        AUTO_STRBUF struct strbuf text = { 0 };
 
-        if (fs_exists(to) && mount(from, to, NULL, MS_BIND, NULL) < 0)
-            return error_set(err, errno, "cannot bind %s: %m", to);
+        if (fs_read(from, SIZE_MAX, &text, err) < 0 ||
+            fs_replace(to, text.data, text.length, 0644, false, err) < 0)
+            return error_result(err);
     }
+    return mount_new("overlay", "/etc", "lowerdir=/etc,upperdir=" ETC_CHANGES ",workdir=" ETC_WORK,
+                     err);
+}
+
+int view_make_head(const char *dir, struct error *err)
+{
+    if (cover_head_run(dir, err) < 0 || fs_make_dirs(SITE_RUN_DIR, 0755, err) < 0 ||
+        cover_etc(dir, err) < 0)
+        return error_result(err);
     return mount_kernel_views(err);
 }
 

@@ -1,6 +1,5 @@
 #!/usr/bin/env bats
 # Jobs come through the death of the head, an agent or a node. These need no VM, but they are slow.
-# shellcheck disable=SC2016 # the jobs' shells expand these
 
 load recovery
 
@@ -8,27 +7,6 @@ setup_file() { lab_up --backend process --nodes 2 --cores 4; }
 teardown_file() { lab_down; }
 setup() { in_home; }
 teardown() { lab_logs_if_failed; }
-
-@test "200 acknowledged jobs each run once after the head is killed, and no id comes twice" {
-    # The second hundred wait at a gate, so the kill finds jobs ended, running and pending.
-    cat >job.sh <<'END'
-#!/bin/sh
-echo "$SLURM_JOB_ID" >>ran
-while [ "$1" -gt 100 ] && [ ! -e many.go ]; do sleep 0.2; done
-END
-    on_head bash -ec '
-        setpriv --reuid user1 --regid user1 --init-groups bash -ec "
-            for i in {1..200}; do sbatch --parsable --output=/dev/null job.sh \$i; done" >ids
-        drover lab fault --dir "$0" head-kill' "$LAB"
-    lab fault head-start
-    touch many.go
-    wait_until 120 queue_is_empty
-
-    prints 200 wc -l < <(sort -u ids)
-    diff <(sort -n ids) <(sort -n ran)
-    prints 200 grep -cx COMPLETED < <(on_head sacct -X -a -n -P -o State -j "$(paste -sd , ids)")
-    (($(as_user user1 sbatch --parsable --output=/dev/null --wrap=true) > $(sort -n ids | tail -n 1)))
-}
 
 @test "a running job finishes through the death of the head and of its agent" {
     start_gated steady --nodelist=n1

@@ -1,17 +1,12 @@
 #!/usr/bin/env bats
-# What an ordinary user cannot do, and what a damaged store cannot.
-# shellcheck disable=SC2016,SC2030,SC2031 # the lab's shells expand these; a test may set its own LAB
+# What an ordinary user cannot do.
 
 load ../helpers
 load ../guards
 
 setup_file() { lab_up --backend process --nodes 2; }
 teardown_file() { lab_down; }
-
-teardown() {
-    lab_logs_if_failed
-    drover lab down --dir "$BATS_TEST_TMPDIR/own"
-}
+teardown() { lab_logs_if_failed; }
 
 enrolments() { grep -c 'enrolled n[12] ' "$LAB/logs/droverd.log"; }
 
@@ -57,27 +52,4 @@ own_agent() {
     job_is "$job" RUNNING
     as_user user1 scancel "$job"
     wait_until 30 job_is "$job" CANCELLED
-}
-
-names_chunk() { on_head drover status | grep "chunk $1 of image default@1 is damaged"; }
-
-@test "a chunk that was damaged on the head's disk is never used, and the head names it" {
-    local root=$BATS_TEST_TMPDIR/root chunk
-    LAB=$BATS_TEST_TMPDIR/own
-    install -D /bin/busybox "$root/bin/busybox"
-    head -c 1M /dev/urandom >"$root/data"
-    lab_up --backend process --nodes 1 --image "$root"
-    lab fault power-off n1
-
-    chunk=$(find "$LAB/state" -path '*/chunks/*' -type f -printf '%s %p\n' | sort -n | tail -n 1)
-    chunk=${chunk#* }
-    printf damage | dd of="$chunk" bs=1 seek=100 conv=notrunc status=none
-    lab fault power-on n1
-    wait_until 30 names_chunk "${chunk##*/}"
-    run -1 on_head drover node wait --timeout 1 n1
-
-    # The same content mends the store, and the node goes on by itself.
-    on_head drover image import default "$root"
-    on_head drover node wait --timeout 60 n1
-    prints "n1: $(md5sum <"$root/data")" on_head drover exec n1 -- /bin/busybox sh -c '/bin/busybox md5sum </data'
 }

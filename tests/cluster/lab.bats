@@ -87,6 +87,12 @@ END
     prints 700 stat -c %a "$BATS_FILE_TMPDIR/closed"
 }
 
+@test "a user made in the lab shows on its nodes, and stays out of the host" {
+    on_head useradd --no-log-init --no-create-home --system made-in-lab
+    prints 'n1: made-in-lab' on_node n1 'id -un made-in-lab'
+    run -1 id made-in-lab
+}
+
 @test "there is no route out" {
     prints 10.10.0.0/16 on_head sh -c 'ip route | cut -d " " -f 1'
     prints '' on_head ip route show default
