@@ -94,6 +94,16 @@ kill_on_n1() { on_n1 "kill -9 \$(ps -o pid= -C $(IFS=, && echo "$*"))"; }
     user1_has_no_process
 }
 
+@test "cancelling one step leaves the job running" {
+    local job
+    job=$(start_job --wrap "srun sh -c 'echo up; sleep 600'; echo status \$?")
+    wait_until 60 has_said "$job" up
+    user1 scancel "$job.0"
+    ends_as "$job" COMPLETED
+    has_said "$job" "STEP $job.0 ON n1 CANCELLED AT"
+    has_said "$job" "status 137"
+}
+
 @test "signals reach the steps, the shell or both" {
     local job
     cat >"$(home_of user1)/traps" <<'EOF'
