@@ -179,6 +179,16 @@ int supervisor_check_fault(const char *what, bool has_nodes, struct error *err)
     return 0;
 }
 
+/* Powering on hundreds of nodes takes a while, and must not hold up the lab's end. */
+static bool must_end(const struct supervisor *s)
+{
+    sigset_t pending;
+
+    sigpending(&pending);
+    return sigismember(&pending, SIGTERM) ||
+           poll(&(struct pollfd){ s->starter, POLLIN, 0 }, 1, 0) > 0;
+}
+
 static int handle(const struct strlist *words, void *arg, struct error *err)
 {
     struct supervisor *s = arg;
@@ -198,6 +208,8 @@ static int handle(const struct strlist *words, void *arg, struct error *err)
     for (size_t i = 0; i < chosen.count; i++) {
         struct machine *machine = &s->machines[chosen.indexes[i]];
 
+        if (must_end(s))
+            return error_set(err, ECANCELED, "the lab is shutting down");
         if (request->run_on_each(machine, err) < 0)
             return error_prefix(err, "%s", machine->node->name);
     }

@@ -68,15 +68,18 @@ static int start_supervisor(struct lab *lab, const char *dir, const struct strbu
 int up_start(struct lab *lab, const char *dir, bool keep, FILE *out, struct error *err)
 {
     AUTO_STRBUF struct strbuf source = { 0 };
-    struct error ignored;
+    struct error later;
 
     if (plan_read_source(lab, &source, err) < 0 || start_supervisor(lab, dir, &source, err) < 0)
         return error_result(err);
     if (configure_head(lab, &source, err) == 0 && power_up(lab, out, err) == 0)
         return 0;
+    /* A command that lost the head cannot say why it died. */
+    if (control_call(lab->dir, CONTROL_WORDS("check"), &later) == -EIO)
+        *err = later;
     if (keep)
-        control_call(lab->dir, CONTROL_WORDS("stay"), &ignored);
+        control_call(lab->dir, CONTROL_WORDS("stay"), &later);
     else
-        control_shut_down(lab->dir, &ignored);
+        control_shut_down(lab->dir, &later);
     return error_result(err);
 }
