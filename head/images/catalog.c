@@ -123,15 +123,20 @@ struct image_version *catalog_find(const struct head *head, const char *text, st
     return version;
 }
 
-struct image_version *catalog_choose(const struct head *head, const char *node, const char *name)
+static bool suits(const struct image_version *version, const struct node_config *node)
 {
-    struct image_version *version = map_get(&head->catalog->pins, node);
-    const struct image *image = map_get(&head->catalog->images, name);
+    return version && streq(version->name, node->image) && (*version->kernel || !node->netboot);
+}
 
-    if (version && streq(version->name, name))
-        return version;
-    version = image ? find_version(image, image->given_version) : NULL;
-    return version ? version : catalog_newest(head, name);
+struct image_version *catalog_choose(const struct head *head, const struct node_config *node)
+{
+    const struct image *image = map_get(&head->catalog->images, node->image);
+    struct image_version *pinned = map_get(&head->catalog->pins, node->name);
+    struct image_version *given = image ? find_version(image, image->given_version) : NULL;
+
+    if (suits(pinned, node))
+        return pinned;
+    return suits(given, node) ? given : catalog_newest(head, node->image);
 }
 
 static void pin_node(struct head *head, const char *node, struct image_version *version)
@@ -154,10 +159,9 @@ void catalog_unpin(struct head *head, const char *node)
 const struct image_version *catalog_node_version(struct head *head, const struct node *node,
                                                  bool pin)
 {
-    struct image_version *version = catalog_choose(head, node->name, node->config->image);
+    struct image_version *version = catalog_choose(head, node->config);
 
-    if (pin && version && version != map_get(&head->catalog->pins, node->name) &&
-        (*version->kernel || !node->config->netboot))
+    if (pin && suits(version, node->config) && version != map_get(&head->catalog->pins, node->name))
         pin_node(head, node->name, version);
     return version;
 }

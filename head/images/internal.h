@@ -5,6 +5,7 @@
 #include "images/store/store.h"
 #include "proto/image.pb-c.h"
 
+struct node_config;
 struct request;
 
 struct image {
@@ -30,7 +31,7 @@ int catalog_load(struct head *head, struct error *err);
 struct image_version *catalog_find(const struct head *head, const char *text, struct error *err);
 struct image_version *catalog_newest(const struct head *head, const char *name); /* or NULL */
 /* The version that a node of the next configuration would get, or NULL. */
-struct image_version *catalog_choose(const struct head *head, const char *node, const char *name);
+struct image_version *catalog_choose(const struct head *head, const struct node_config *node);
 /* Copies `content`, and gives it the next number. */
 struct image_version *catalog_add(struct head *head, const struct image_version *content);
 void catalog_remove(struct head *head, struct image_version *version);

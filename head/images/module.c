@@ -28,7 +28,7 @@ static int check_config(struct head *head, const struct cluster *next, struct st
     AUTO_STRLIST struct strlist missing = { 0 };
 
     for (const struct node_config *node = next->nodes; node < next->nodes + next->n_nodes; node++) {
-        const struct image_version *version = catalog_choose(head, node->name, node->image);
+        const struct image_version *version = catalog_choose(head, node);
 
         if (!node->netboot)
             continue;

@@ -96,7 +96,7 @@ static void warn_about_nodes(struct head *head, const struct image_version *vers
 
         if (!streq(node->image, version->name))
             continue;
-        if (catalog_choose(head, node->name, node->image) != version)
+        if (catalog_choose(head, node) != version)
             *ARRAY_PUSH(staying.indexes, staying.count) = i;
         else if (node->netboot && !*version->kernel)
             *ARRAY_PUSH(stuck.indexes, stuck.count) = i;

@@ -22,6 +22,8 @@
 
 #define RECONNECT_MS 20
 #define RETRY_MS 1000
+/* Nodes that were powered on together get ready, and first jobs start, before the bulk moves. */
+#define FILL_DELAY_MS 5000
 
 struct server {
     struct event_base *base;
@@ -32,7 +34,7 @@ struct device {
     struct server *server;
     struct hash digest;
     struct volume *volume;
-    struct event *timer;
+    struct event *timer, *fill_timer;
     int number; /* -1 until the kernel has made it */
     bool noted;
 };
@@ -45,6 +47,7 @@ static void forget(struct device *device)
     map_remove_bytes(&device->server->devices, &device->digest, sizeof(device->digest));
     volume_free(device->volume);
     event_free(device->timer);
+    event_free(device->fill_timer);
     free(device);
 }
 
@@ -104,6 +107,11 @@ static void on_detached(void *arg)
     evtimer_add(device->timer, TIMEVAL_MS(RECONNECT_MS));
 }
 
+static void on_fill_due(UNUSED int fd, UNUSED short what, void *volume)
+{
+    volume_fill(volume);
+}
+
 static int add_device(struct server *server, const struct hash *digest, struct error *err)
 {
     struct fetcher_setup setup = { .port = SITE_PORT_CHUNK, .cache_dir = NODE_CACHE_DIR };
@@ -120,6 +128,7 @@ static int add_device(struct server *server, const struct hash *digest, struct e
     device->number = number ? (int)strtol(number, NULL, 10) : -1;
     device->noted = number != NULL;
     device->timer = evtimer_new(server->base, on_attach_due, device);
+    device->fill_timer = evtimer_new(server->base, on_fill_due, device->volume);
     evtimer_add(device->timer, TIMEVAL_MS(0));
     map_put_bytes(&server->devices, digest, sizeof(*digest), take_ptr(&device));
     return 0;
@@ -139,8 +148,9 @@ static void follow_note(struct server *server, const char *file_name)
 
     struct device *device = map_get_bytes(&server->devices, &digest, sizeof(digest));
 
-    if (note_exists(NODE_NOTES_DIR, &digest, NOTE_FILL))
-        volume_fill(device->volume);
+    if (note_exists(NODE_NOTES_DIR, &digest, NOTE_FILL) &&
+        !evtimer_pending(device->fill_timer, NULL))
+        evtimer_add(device->fill_timer, TIMEVAL_MS(FILL_DELAY_MS));
 }
 
 static void on_notes_changed(int fd, UNUSED short what, void *server)

@@ -71,10 +71,15 @@ if [[ -z $(wanted_entries) ]]; then
     exit 1
 fi
 wanted_entries "$@" | copy_entries
+if grep -qr '^[^#]*https://' "$work/sources"; then
+    packages+=(ca-certificates)
+fi
 
 {
-    apt-config dump | grep '^Acquire::' | grep -Ev '^Acquire::(IndexTargets|Changelogs)|:: '
-    apt-config shell netrc Dir::Etc::netrc/f netrcparts Dir::Etc::netrcparts/d |
+    apt-config dump | grep -E '^(Acquire::|APT::Default-Release)' |
+        grep -Ev '^Acquire::(IndexTargets|Changelogs)|:: '
+    apt-config shell netrc Dir::Etc::netrc/f netrcparts Dir::Etc::netrcparts/d \
+        preferences Dir::Etc::preferences/f preferencesparts Dir::Etc::preferencesparts/d |
         sed -E "s/^([a-z]+)='(.*)'/Dir::Etc::\1 \"\2\";/"
     echo 'Acquire::Languages "none";'
 } >"$work/apt.conf"
