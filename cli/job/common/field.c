@@ -43,6 +43,16 @@ void field_moment(const void *place, struct cell *cell)
     cell_moment(cell, *(const int64_t *)place);
 }
 
+void field_short_limit(const void *place, struct cell *cell)
+{
+    cell_short_span(cell, *(const int64_t *)place ?: -1);
+}
+
+void field_long_limit(const void *place, struct cell *cell)
+{
+    cell_long_span(cell, *(const int64_t *)place ?: -1);
+}
+
 void field_mib(const void *place, struct cell *cell)
 {
     cell_size(cell, *(const uint64_t *)place, 'M');

@@ -31,10 +31,11 @@ struct field {
 // clang-format on
 
 field_render field_text, field_uint32, field_int32, field_int64, field_fraction;
-field_render field_nonzero; /* a uint32_t that is absent if 0 */
-field_render field_flag;    /* an int, as 1 or 0 */
-field_render field_moment;  /* an int64_t */
-field_render field_mib;     /* a uint64_t, with a unit */
+field_render field_nonzero;                       /* a uint32_t that is absent if 0 */
+field_render field_flag;                          /* an int, as 1 or 0 */
+field_render field_moment;                        /* an int64_t */
+field_render field_short_limit, field_long_limit; /* an int64_t, absent unless positive */
+field_render field_mib;                           /* a uint64_t, with a unit */
 
 /* By its name in any case or, failing that and if allowed, the first that starts so. */
 const struct field *field_named(const struct field *fields, const char *name, bool abbreviated);

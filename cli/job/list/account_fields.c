@@ -71,7 +71,7 @@ static void exit_signal(const void *place, struct cell *cell)
 
 static void start(const void *place, struct cell *cell)
 {
-    cell_moment(cell, job_row_start(place));
+    row_start(place, cell);
     if (!job_row_start(place) && job_row_end(place))
         strbuf_puts(&cell->text, "None");
 }

@@ -318,6 +318,11 @@ void row_cpus(const void *place, struct cell *cell)
     cell_integer(cell, job_row_cpus(place));
 }
 
+void row_start(const void *place, struct cell *cell)
+{
+    cell_moment(cell, job_row_start(place));
+}
+
 void row_exit_status(const void *place, struct cell *cell)
 {
     const struct job_row *row = place;

@@ -58,6 +58,6 @@ struct cpu_time job_row_cpu_time(const struct job_row *row); /* a job's is that 
 
 /* Each takes a whole row, and gives the step's value if it is a step's. */
 field_render row_id, row_raw_id, row_name, row_state, row_nodelist, row_node_count, row_cpus,
-    row_exit_status, row_tres;
+    row_start, row_exit_status, row_tres;
 /* Each gives the job's. */
 field_render row_derived_exit_status, row_qos, row_array_job, row_array_tasks;

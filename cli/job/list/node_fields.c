@@ -39,16 +39,6 @@ static void starred_partition(const void *place, struct cell *cell)
     cell_printf(cell, "%s%s", partition->name, partition->is_default ? "*" : "");
 }
 
-static void short_span(const void *place, struct cell *cell)
-{
-    cell_short_span(cell, *(const int64_t *)place ?: -1);
-}
-
-static void long_span(const void *place, struct cell *cell)
-{
-    cell_long_span(cell, *(const int64_t *)place ?: -1);
-}
-
 static void yes_or_no(const void *place, struct cell *cell)
 {
     cell_boolean(cell, *(const int *)place, "YES", "NO");
@@ -359,9 +349,9 @@ const struct field sinfo_fields[] = {
     FIELD("Partition", 'P', "PARTITION", FIELD_AS(starred_partition, partition), SEPARATES),
     FIELD("PartitionName", 'R', "PARTITION", FIELD_OF(partition.name), SEPARATES),
     FIELD("PartitionOrder", 0, "ORDER", FIELD_OF(partition_index), SEPARATES),
-    FIELD("Time", 'l', "TIMELIMIT", FIELD_AS(short_span, partition.max_time_s),
+    FIELD("Time", 'l', "TIMELIMIT", FIELD_AS(field_short_limit, partition.max_time_s),
           .absent = "infinite", SEPARATES),
-    FIELD("DefaultTime", 'L', "DEFAULTTIME", FIELD_AS(short_span, partition.default_time_s),
+    FIELD("DefaultTime", 'L', "DEFAULTTIME", FIELD_AS(field_short_limit, partition.default_time_s),
           .absent = "n/a", SEPARATES),
     FIELD("OverSubscribe", 'h', "OVERSUBSCRIBE", FIELD_AS(sharing, partition.exclusive), SEPARATES),
     FIELD("PreemptMode", 'M', "PREEMPT_MODE", FIELD_AS(preemption, partition.preemptible),
@@ -395,8 +385,9 @@ const struct field partition_view_fields[] = {
     FIELD("TotalCPUs", FIELD_OF(cores), .json = "cpus"),
     FIELD("Memory", FIELD_AS(field_mib, memory_mib), .json = "memory_mib"),
     FIELD("DefMemPerCPU", FIELD_AS(nonzero_mib, memory_per_core_mib), .json = "memory_per_cpu_mib"),
-    FIELD("MaxTime", FIELD_AS(long_span, max_time_s), .absent = "UNLIMITED", .json = "max_time_s"),
-    FIELD("DefaultTime", FIELD_AS(long_span, default_time_s), .absent = "NONE",
+    FIELD("MaxTime", FIELD_AS(field_long_limit, max_time_s), .absent = "UNLIMITED",
+          .json = "max_time_s"),
+    FIELD("DefaultTime", FIELD_AS(field_long_limit, default_time_s), .absent = "NONE",
           .json = "default_time_s"),
     FIELD("Tier", FIELD_OF(tier), .json = "tier"),
     FIELD("OverSubscribe", FIELD_AS(sharing, exclusive), .json = "exclusive"),

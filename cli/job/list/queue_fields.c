@@ -28,16 +28,6 @@ static void run_time(const void *place, struct cell *cell)
     cell_long_span(cell, job_row_elapsed_s(place));
 }
 
-static void short_limit(const void *place, struct cell *cell)
-{
-    cell_short_span(cell, *(const int64_t *)place ?: -1);
-}
-
-static void long_limit(const void *place, struct cell *cell)
-{
-    cell_long_span(cell, *(const int64_t *)place ?: -1);
-}
-
 static void time_left(const void *place, struct cell *cell)
 {
     const struct job_row *row = place;
@@ -46,21 +36,36 @@ static void time_left(const void *place, struct cell *cell)
         cell_short_span(cell, MAX(row->wants.time_limit_s - job_row_elapsed_s(row), 0));
 }
 
+/* Without an estimate, a job is expected at its --begin. */
+static int64_t expected_start(const struct job_row *row)
+{
+    if (!row->job.start_time && is_pending(row) && row->spec.begin_time > row->now)
+        return row->spec.begin_time;
+    return row->job.start_time;
+}
+
+static void start_time(const void *place, struct cell *cell)
+{
+    cell_moment(cell, expected_start(place));
+}
+
+static void eligible_time(const void *place, struct cell *cell)
+{
+    const struct job_row *row = place;
+
+    cell_moment(cell, row->job.eligible_time ?: row->spec.begin_time);
+}
+
 static void end_time(const void *place, struct cell *cell)
 {
     const struct job_row *row = place;
 
     if (row->job.end_time)
         cell_moment(cell, row->job.end_time);
-    else if (row->job.start_time && row->wants.time_limit_s > 0)
-        cell_moment(cell, row->job.start_time + row->wants.time_limit_s);
+    else if (expected_start(row) && row->wants.time_limit_s > 0)
+        cell_moment(cell, expected_start(row) + row->wants.time_limit_s);
     else if (job_row_start(row))
         strbuf_puts(&cell->text, "NONE");
-}
-
-static void step_start(const void *place, struct cell *cell)
-{
-    cell_moment(cell, job_row_start(place));
 }
 
 static void pending_time(const void *place, struct cell *cell)
@@ -286,18 +291,16 @@ const struct field queue_job_fields[] = {
 
     FIELD("SubmitTime", 'V', "SUBMIT_TIME", FIELD_AS(field_moment, job.submit_time),
           .json = "submit_time"),
-    FIELD("EligibleTime|AccrueTime", 0, "ELIGIBLE_TIME", FIELD_AS(field_moment, job.eligible_time),
-          NOT_APPLICABLE),
-    FIELD("StartTime", 'S', "START_TIME", FIELD_AS(field_moment, job.start_time), NOT_APPLICABLE,
-          .json = "start_time"),
+    FIELD("EligibleTime|AccrueTime", 0, "ELIGIBLE_TIME", eligible_time, NOT_APPLICABLE),
+    FIELD("StartTime", 'S', "START_TIME", start_time, NOT_APPLICABLE, .json = "start_time"),
     FIELD("EndTime", 'e', "END_TIME", end_time, NOT_APPLICABLE, .json = "end_time"),
     FIELD("Deadline", 0, "DEADLINE", FIELD_AS(field_moment, spec.deadline), NOT_APPLICABLE),
     FIELD("LastSchedEval", 0, "LAST_SCHED_EVAL", FIELD_AS(field_moment, now)),
     FIELD("TimeUsed", 'M', "TIME", time_used, .json = "elapsed_s"),
     FIELD("RunTime", 0, "RUN_TIME", run_time),
-    FIELD("TimeLimit", 'l', "TIME_LIMIT", FIELD_AS(short_limit, wants.time_limit_s),
+    FIELD("TimeLimit", 'l', "TIME_LIMIT", FIELD_AS(field_short_limit, wants.time_limit_s),
           .absent = "UNLIMITED", .json = "time_limit_s"),
-    FIELD("TimeLimitLong", 0, "TIME_LIMIT", FIELD_AS(long_limit, wants.time_limit_s),
+    FIELD("TimeLimitLong", 0, "TIME_LIMIT", FIELD_AS(field_long_limit, wants.time_limit_s),
           .absent = "UNLIMITED"),
     FIELD("TimeLeft", 'L', "TIME_LEFT", time_left, .absent = "UNLIMITED"),
     FIELD("PendingTime", 0, "PENDING_TIME", pending_time),
@@ -376,9 +379,9 @@ const struct field queue_step_fields[] = {
     FIELD("UserName", 'u', "USER", FIELD_OF(job.user), .json = "user_name"),
     FIELD("UserID", 'U', "UID", FIELD_OF(job.uid), .json = "user_id"),
     FIELD("Cluster", 0, "CLUSTER", FIELD_OF(cluster)),
-    FIELD("StartTime", 'S', "START_TIME", step_start, .json = "start_time"),
+    FIELD("StartTime", 'S', "START_TIME", row_start, .json = "start_time"),
     FIELD("TimeUsed", 'M', "TIME", time_used, .json = "elapsed_s"),
-    FIELD("TimeLimit", 'l', "TIME_LIMIT", FIELD_AS(short_limit, wants.time_limit_s),
+    FIELD("TimeLimit", 'l', "TIME_LIMIT", FIELD_AS(field_short_limit, wants.time_limit_s),
           .absent = "UNLIMITED"),
     FIELD("NodeList|Nodes", 'N', "NODELIST", row_nodelist, .json = "nodelist"),
     FIELD("NumNodes", 0, "NODES", row_node_count, .json = "nodes"),

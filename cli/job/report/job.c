@@ -58,11 +58,6 @@ static void expected_start(const void *place, struct cell *cell)
         cell_moment(cell, row->job.start_time);
 }
 
-static void start(const void *place, struct cell *cell)
-{
-    cell_moment(cell, job_row_start(place));
-}
-
 static const struct field why_fields[] = {
     FIELD("Id", .render = row_id, .json = "id"),
     FIELD("Number", FIELD_OF(job.job), .json = "job_id"),
@@ -73,7 +68,7 @@ static const struct field why_fields[] = {
     FIELD("Expected", .render = expected_start, .absent = "not known yet",
           .json = "expected_start"),
     FIELD("ExpectedNodes", FIELD_OF(job.expected_nodes), .json = "expected_nodes"),
-    FIELD("Start", .render = start, .json = "start_time"),
+    FIELD("Start", .render = row_start, .json = "start_time"),
     FIELD("Nodes", .render = row_nodelist, .json = "nodelist"),
     FIELD("End", FIELD_AS(field_moment, job.end_time), .json = "end_time"),
     { 0 },
