@@ -5,6 +5,7 @@
 #include "cli/job/report/commands.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <stdio.h>
 
 static const struct slurm_command *const commands[] = {
@@ -37,10 +38,22 @@ static int as_itself(const char *option)
     return help ? 0 : 2;
 }
 
+/* Otherwise the daemon's socket would take the number of a stream that the caller has closed. */
+static void fill_standard_streams(void)
+{
+    int fd;
+
+    do
+        fd = open("/dev/null", O_RDWR);
+    while (fd >= 0 && fd <= STDERR_FILENO);
+    close_fd(&fd);
+}
+
 int main(int argc, char **argv)
 {
     const char *name = program_invocation_short_name, *first = argc > 1 ? argv[1] : "";
 
+    fill_standard_streams();
     for (size_t i = 0; i < ARRAY_SIZE(commands); i++) {
         if (streq(name, commands[i]->name))
             return slurm_command_main(commands[i], argv + 1);

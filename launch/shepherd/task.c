@@ -294,8 +294,8 @@ static int execute(const struct task_context *context, char **argv, char **env, 
 {
     environ = env;
     execvp(argv[0], argv);
-    /* Slurm also looks in the working directory. */
-    if (errno == ENOENT && !strchr(argv[0], '/'))
+    /* Slurm also looks in the working directory. EACCES may only be a closed folder on the PATH. */
+    if ((errno == ENOENT || errno == EACCES) && !strchr(argv[0], '/'))
         execv(argv[0], argv);
     if (context->step || errno != ENOENT)
         return -error_set(err, errno, "execve(): %s: %m", argv[0]);

@@ -105,6 +105,14 @@ short        up      10:00      1  alloc n1' user1 sinfo
     wait_until 30 queue_is_empty
 }
 
+@test "steps follow one another quietly, with closed streams and from the working directory" {
+    cp /bin/true "$(home_of user1)/own"
+    mkdir -m 700 "$(home_of user1)/closed"
+    run -0 user1 salloc --quiet bash -c 'for _ in {1..20}; do srun true || exit; done
+        srun cat <&- && srun echo lost >&- && PATH=$PWD/closed:$PATH srun own'
+    [[ $output == '' ]]
+}
+
 @test "an allocation without a shell lasts, and --kill-command ends a command with its job" {
     run -0 user1 salloc --no-shell
     prints n1 user1 srun --jobid="${output##* }" printenv SLURMD_NODENAME

@@ -20,6 +20,11 @@ struct sorting {
     struct cell *cells; /* n_keys for each row */
 };
 
+static void sorting_free(struct sorting *sorting)
+{
+    free(sorting->keys);
+}
+
 static void cell_free(struct cell *cell)
 {
     strbuf_free(&cell->text);
@@ -236,12 +241,10 @@ static void fit_column(struct listing_column *column, const char *rows, size_t c
 int listing_print(struct listing *listing, const void *rows, size_t count, size_t row_size,
                   const char *order, struct error *err)
 {
-    struct sorting sorting = { 0 };
-    int result = read_order(listing->fields, order, &sorting, err);
-    AUTO_FREE struct sort_key *keys = sorting.keys;
+    AUTO(sorting_free) struct sorting sorting = { 0 };
 
-    if (result < 0)
-        return result;
+    if (read_order(listing->fields, order, &sorting, err) < 0)
+        return error_result(err);
 
     AUTO_FREE size_t *indexes = sort_rows(&sorting, rows, count, row_size);
 

@@ -75,9 +75,9 @@ static const struct field report_fields[] = {
 };
 
 static const char *const report_record[] = {
-    "Job {Id} ({Name}): {State}"
-    "\nCores:             {Cores}, on {Nodes} node(s)"
-    "\nElapsed:           {Elapsed}"
+    "Job {Id} ({Name}): {State}",
+    "\nCores:             {Cores}, on {Nodes} node(s)",
+    "\nElapsed:           {Elapsed}",
     "\nCPU efficiency:    {CPUEfficiency}",
     "? ({CPU} of CPU time)",
     "?\nMemory efficiency: {MemoryEfficiency} ({Peak} of {Memory})",

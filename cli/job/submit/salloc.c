@@ -110,7 +110,8 @@ static int salloc(struct options *options, struct error *err)
     static struct allocation allocation;
     AUTO_SUBMISSION struct submission submission = { 0 };
     AUTO_STRLIST struct strlist env = { 0 };
-    char *shell[] = { is_empty(getenv("SHELL")) ? "/bin/sh" : getenv("SHELL"), NULL };
+    char *chosen_shell = getenv("SHELL");
+    char *shell[] = { chosen_shell && *chosen_shell ? chosen_shell : "/bin/sh", NULL };
     char **argv = options->operands.count ? options->operands.items : shell;
     bool detached = options_flag(options, "no-shell");
 

@@ -7,6 +7,7 @@
 #include "cli/job/submit/allocation.h"
 #include "cli/job/submit/directives.h"
 #include "cli/job/submit/export.h"
+#include "launch/ulimits.h"
 #include "proto/wire.h"
 
 #include <inttypes.h>
@@ -93,6 +94,7 @@ static int submit(struct submission *submission, const struct options *options,
     if (export_environment(options, environ, &env, err) < 0)
         return error_result(err);
     export_step_defaults(options, &env);
+    ulimits_export(&env);
     strlist_pack(&env, &packed_env);
     if (words->count) {
         strlist_pack(&(struct strlist){ words->items + 1, words->count - 1 }, &packed_args);

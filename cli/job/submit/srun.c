@@ -14,13 +14,14 @@
 #include "launch/binding.h"
 #include "launch/console/console.h"
 #include "launch/multiprog.h"
+#include "launch/ulimits.h"
 
 #include <inttypes.h>
 #include <poll.h>
 #include <stdio.h>
 
 #define MAX_MULTI_PROG_FILE MIB
-#define RETRY_STEP_MS 200
+#define MAX_RETRY_PAUSE_MS 128
 
 struct srun {
     struct options *options;
@@ -101,6 +102,7 @@ static int describe_program(struct srun *run, struct error *err)
 
     if (pack_command(run, err) < 0 || export_environment(run->options, environ, &env, err) < 0)
         return error_result(err);
+    ulimits_export(&env);
     strlist_pack(&env, &run->env);
     describe_console(run);
     pb__step_program__init(program);
@@ -167,14 +169,39 @@ static int start_job(struct srun *run, struct error *err)
     return 0;
 }
 
+/*
+ * An srun returns a moment before the head knows that its step's cores are free, so the next one
+ * tries quietly for a second before it says that it waits, or gives up under --immediate.
+ */
+static int request_step(const struct srun *run, Pb__StepCreate *request, Pb__StepGrant **grant,
+                        struct error *err)
+{
+    uint32_t immediate_s = run->submission.immediate_s;
+    int64_t until_ms = clock_steady_ms() + MAX(immediate_s, 1) * INT64_C(1000);
+    int result;
+
+    request->immediate = true;
+    for (int pause_ms = 1;; pause_ms = MIN(pause_ms * 2, MAX_RETRY_PAUSE_MS)) {
+        result = query_call(&request->base, &pb__step_grant__descriptor, grant, err);
+        if (result != -EBUSY || clock_steady_ms() >= until_ms)
+            break;
+        poll(NULL, 0, pause_ms);
+    }
+    if (result != -EBUSY || immediate_s)
+        return result;
+    allocation_say(run->options,
+                   "Job %" PRIu64 " step creation temporarily disabled, retrying (%s)",
+                   allocation.job, err->cause);
+    request->immediate = false;
+    return query_call(&request->base, &pb__step_grant__descriptor, grant, err);
+}
+
 static int create_step(struct srun *run, Pb__StepGrant **grant, struct error *err)
 {
     const struct options *options = run->options;
     struct submission *submission = &run->submission;
-    int64_t give_up_ms = clock_steady_ms() + (submission->immediate_s - INT64_C(1)) * 1000;
     Pb__StepCreate request = PB__STEP_CREATE__INIT;
     uint8_t token[ALLOCATION_TOKEN_SIZE];
-    int result;
 
     request.job = allocation.job;
     request.name = options_typed(options, "job-name") ? submission->spec.name
@@ -189,19 +216,9 @@ static int create_step(struct srun *run, Pb__StepGrant **grant, struct error *er
     request.relative = submission->relative;
     request.program = &run->program;
     request.token = allocation_token(token);
-    request.immediate = true;
-    while ((result = query_call(&request.base, &pb__step_grant__descriptor, grant, err)) ==
-           -EBUSY) {
-        if (!request.immediate || (submission->immediate_s && clock_steady_ms() >= give_up_ms))
-            break;
-        if (submission->immediate_s) {
-            poll(NULL, 0, RETRY_STEP_MS);
-            continue;
-        }
-        allocation_say(options, "Job %" PRIu64 " step creation temporarily disabled, retrying (%s)",
-                       allocation.job, err->cause);
-        request.immediate = false;
-    }
+
+    int result = request_step(run, &request, grant, err);
+
     if (result < 0)
         return error_prefix(err, "Unable to create step for job %" PRIu64, allocation.job);
     return 0;
