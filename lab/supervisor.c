@@ -122,7 +122,7 @@ static int stay(struct supervisor *s, UNUSED const char *argument, UNUSED struct
 
 static int check(struct supervisor *s, UNUSED const char *argument, struct error *err)
 {
-    if (!s->head) {
+    if (!s->head || !head_listens()) {
         error_record(err, EIO, "droverd has ended");
         return folder_blame_log(s->lab, HEAD_LOG, err);
     }
