@@ -51,7 +51,7 @@ static bool check_in(struct sched *sched, const struct sched_request *request,
                      const char *partition, struct sched_summary *summary, struct strbuf *problems)
 {
     int64_t limit;
-    struct lane *lane = lane_get(sched, request, partition, &limit);
+    struct lane *lane = lane_acquire(sched, request, partition, &limit);
     enum obstacle obstacle = lasting_obstacle(sched, lane, limit);
 
     if (obstacle) {
@@ -60,7 +60,7 @@ static bool check_in(struct sched *sched, const struct sched_request *request,
     } else if (summary) {
         *summary = summarize(lane->key.shape, limit);
     }
-    lane_put(sched, lane);
+    lane_release(sched, lane);
     return obstacle == OBSTACLE_NONE;
 }
 

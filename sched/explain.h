@@ -13,7 +13,7 @@ struct sched_node_status {
     bool maintenance;        /* that reservation is for maintenance */
 };
 
-void sched_node_status(const struct sched *sched, uint32_t node, int64_t now,
+void sched_node_status(const struct sched *sched, uint32_t index, int64_t now,
                        struct sched_node_status *status);
 
 /*

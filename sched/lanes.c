@@ -45,8 +45,8 @@ static void put_party(struct sched *sched, struct party *party)
     free(party);
 }
 
-struct lane *lane_get(struct sched *sched, const struct sched_request *request,
-                      const char *partition, int64_t *time_limit)
+struct lane *lane_acquire(struct sched *sched, const struct sched_request *request,
+                          const char *partition, int64_t *time_limit)
 {
     struct shape *shape = shape_get(sched, request, partition);
 
@@ -72,7 +72,7 @@ struct lane *lane_get(struct sched *sched, const struct sched_request *request,
     return lane;
 }
 
-void lane_put(struct sched *sched, struct lane *lane)
+void lane_release(struct sched *sched, struct lane *lane)
 {
     if (--lane->references > 0)
         return;
@@ -237,7 +237,7 @@ static void enter(struct sched *sched, struct entry *entry, const struct sched_r
 {
     int64_t limit;
 
-    entry->lane = lane_get(sched, request, partition, &limit);
+    entry->lane = lane_acquire(sched, request, partition, &limit);
     entry->item.weight = limit;
 }
 
@@ -293,7 +293,7 @@ void sched_withdraw(struct sched *sched, struct sched_job *job)
 {
     sched_job_set_count(sched, job, 0);
     for (size_t i = 0; i < job->n_entries; i++)
-        lane_put(sched, job->entries[i].lane);
+        lane_release(sched, job->entries[i].lane);
     LIST_REMOVE(job, link);
     free(job);
 }

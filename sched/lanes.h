@@ -3,9 +3,9 @@
 #include "sched/state.h"
 
 /* Each call takes a reference. The limit is that of one of the lane's jobs. */
-struct lane *lane_get(struct sched *sched, const struct sched_request *request,
-                      const char *partition, int64_t *time_limit);
-void lane_put(struct sched *sched, struct lane *lane);
+struct lane *lane_acquire(struct sched *sched, const struct sched_request *request,
+                          const char *partition, int64_t *time_limit);
+void lane_release(struct sched *sched, struct lane *lane);
 
 /* The longest time limit with which a job may start now, and what stops a longer one. */
 struct allowance {

@@ -26,8 +26,8 @@ bool place_search(struct sched *sched, struct search *search);
 struct footprint place_footprint(const struct sched *sched, const struct partition *partition);
 
 /* Whether the node is of the partition, and of the kind that the shape asks for. */
-bool place_allows(const struct sched *sched, const struct shape *shape, uint32_t node);
-struct amount place_room(const struct sched *sched, struct search *search, uint32_t node);
+bool place_allows(const struct sched *sched, const struct shape *shape, uint32_t index);
+struct amount place_room(const struct sched *sched, struct search *search, uint32_t index);
 
 /* No tasks if the node is of no use to the search. */
 struct offer place_offer(const struct sched *sched, struct search *search, uint32_t node);

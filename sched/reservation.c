@@ -201,14 +201,16 @@ static int pick_nodes(const struct sched *sched, const struct sched_reservation 
     uint32_t found = 0;
 
     /* Nodes that are up go first. */
-    for (size_t i = 0; i < 2 * sched->n_nodes && found < wanted->node_count; i++) {
-        uint32_t index = sched->by_size[i % sched->n_nodes];
-        const struct node *node = &sched->nodes[index];
+    for (int up = 1; up >= 0; up--) {
+        for (size_t i = 0; i < sched->n_nodes && found < wanted->node_count; i++) {
+            uint32_t index = sched->by_size[i];
+            const struct node *node = &sched->nodes[index];
 
-        if (node->usable == (i < sched->n_nodes) && is_candidate(sched, wanted, node) &&
-            !bitmap_has(taken, index)) {
-            bitmap_put(nodes, index, true);
-            found++;
+            if (node->usable == up && is_candidate(sched, wanted, node) &&
+                !bitmap_has(taken, index)) {
+                bitmap_put(nodes, index, true);
+                found++;
+            }
         }
     }
     if (found == wanted->node_count)

@@ -39,10 +39,10 @@ struct sched_capacity {
 };
 
 /* Until this call a node has what is configured, and whatever a job asks for of the rest. */
-void sched_node_report(struct sched *sched, uint32_t node, const struct sched_capacity *capacity);
+void sched_node_report(struct sched *sched, uint32_t index, const struct sched_capacity *capacity);
 
 /* Nodes start out unavailable. Only compute nodes with a known number of cores ever take jobs. */
-void sched_node_set_available(struct sched *sched, uint32_t node, bool available);
+void sched_node_set_available(struct sched *sched, uint32_t index, bool available);
 
 /* What a job asks for, in Slurm's terms. Zero or NULL means that it did not say. */
 struct sched_request {
