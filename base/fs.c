@@ -133,8 +133,27 @@ int fs_make_dirs(const char *path, mode_t mode, struct error *err)
     return error_set(err, errno, "cannot make the folder %s: %m", path);
 }
 
+/* Each level holds a descriptor and a stack frame, and a user may have made the tree. */
+#define MAX_REMOVE_DEPTH 64
+
+struct removal {
+    int top;
+    unsigned long n_lifted; /* folders that lay too deep, and were moved into `top` */
+};
+
+static int lift(struct removal *removal, int parent, const char *name)
+{
+    for (;;) {
+        AUTO_FREE char *number = xasprintf("%lu", removal->n_lifted++);
+        struct stat st;
+
+        if (fstatat(removal->top, number, &st, AT_SYMLINK_NOFOLLOW) < 0)
+            return renameat(parent, name, removal->top, number);
+    }
+}
+
 /* Fails with errno set. */
-static int remove_at(int parent, const char *name)
+static int remove_at(struct removal *removal, int depth, int parent, const char *name)
 {
     struct statx st;
 
@@ -142,6 +161,8 @@ static int remove_at(int parent, const char *name)
         return 0;
     if (errno != EISDIR)
         return -1;
+    if (depth == MAX_REMOVE_DEPTH)
+        return lift(removal, parent, name);
 
     AUTO_CLOSE int fd = openat(parent, name, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
 
@@ -157,9 +178,11 @@ static int remove_at(int parent, const char *name)
 
     if (!dir)
         return -1;
+    if (depth == 0)
+        removal->top = dirfd(dir);
     for (struct dirent *entry; (entry = readdir(dir));) {
         if (!streq(entry->d_name, ".") && !streq(entry->d_name, "..") &&
-            remove_at(dirfd(dir), entry->d_name) < 0)
+            remove_at(removal, depth + 1, dirfd(dir), entry->d_name) < 0)
             failure = errno;
     }
     closedir(dir);
@@ -169,9 +192,14 @@ static int remove_at(int parent, const char *name)
 
 int fs_remove_tree(const char *path, struct error *err)
 {
-    if (remove_at(AT_FDCWD, path) < 0)
-        return error_set(err, errno, "cannot remove %s: %m", path);
-    return 0;
+    for (;;) {
+        struct removal removal = { .top = -1 };
+
+        if (remove_at(&removal, 0, AT_FDCWD, path) == 0)
+            return 0;
+        if (errno != ENOTEMPTY || !removal.n_lifted)
+            return error_set(err, errno, "cannot remove %s: %m", path);
+    }
 }
 
 bool fs_exists(const char *path)
