@@ -7,6 +7,8 @@ load ../tests/on_node
 setup_file() {
     lab_up --firmware direct --nodes 1 --cores 4
     apply_hooks
+    # On a busy host the first job can spend a whole time limit fetching the image's shell.
+    run_job --mem=30M --wrap 'sleep 0'
     # The shortest time limit is a minute, which passes while the other tests run.
     TIMED=$(start_job --mem=30M --time=1 --signal=B:USR1@30 \
         --wrap 'trap "echo warned" USR1; sleep 600 & wait; wait')
@@ -96,7 +98,8 @@ job_cgroups() { on_n1 "ls -d /sys/fs/cgroup/jobs/$1.* 2>/dev/null; true"; }
 
 @test "a job is warned, and then ended at its time limit" {
     ends_as "$TIMED" TIMEOUT
-    [[ $(output_of "$TIMED") == warned*"JOB $TIMED ON n1 CANCELLED AT "*" DUE TO TIME LIMIT ***"* ]]
+    run -0 output_of "$TIMED"
+    [[ $output == warned*"JOB $TIMED ON n1 CANCELLED AT "*" DUE TO TIME LIMIT ***"* ]]
 }
 
 @test "ranks get disjoint cores, and a job cannot leave its own" {
