@@ -28,7 +28,7 @@ struct job_array *array_create(struct jobs *jobs, uint64_t id, struct taskset *a
 /* Finds it, in the database if need be; NULL if the id is no array's. Closing frees one without
  * jobs. */
 struct job_array *array_open(struct jobs *jobs, uint64_t id);
-void array_close(struct job_array **array); /* accepts NULL */
+void array_close(struct job_array **pointer); /* accepts NULL */
 #define AUTO_ARRAY AUTO(array_close)
 
 void array_join(struct job_array *array, struct job *job);
