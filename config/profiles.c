@@ -47,20 +47,12 @@ static int too_many_layers(const struct value *name, struct error *err)
     return value_error(err, name, "this makes more than %d profiles apply at once", MAX_LAYERS);
 }
 
-/* Finds the profile that `name` refers to, with its layers in order. */
-static int find_profile(struct cluster *cluster, const struct value *name,
-                        const struct trail *trail, const struct profile **out, struct error *err)
+/* Puts the layers of a profile in order, unless that is done. `name` is where it is referred to. */
+static int prepare_profile(struct cluster *cluster, struct profile *profile,
+                           const struct value *name, const struct trail *trail, struct error *err)
 {
-    struct profile *profile = map_get(&cluster->store->profiles, name->text);
     struct trail inner = { profile, trail, trail ? trail->length + 1 : 1 };
 
-    if (!profile) {
-        value_error(err, name, "unknown profile '%s'", name->text);
-        hint_at_name(cluster_section(cluster, "profiles"), name->text,
-                     "define the missing profile under 'profiles'", err);
-        return error_result(err);
-    }
-    *out = profile;
     if (check_circle(name, profile, trail, err) < 0)
         return error_result(err);
     if (profile->layers.count)
@@ -84,9 +76,15 @@ static int order_layers(struct cluster *cluster, const struct value *names,
                         const struct trail *trail, struct strlist *layers, struct error *err)
 {
     for (size_t i = 0; i < value_count(names); i++) {
-        const struct profile *profile;
+        const struct value *name = value_item(names, i);
+        struct profile *profile = map_get(&cluster->store->profiles, name->text);
 
-        if (find_profile(cluster, value_item(names, i), trail, &profile, err) < 0)
+        if (!profile) {
+            value_error(err, name, "unknown profile '%s'", name->text);
+            return hint_at_name(cluster_section(cluster, "profiles"), name->text,
+                                "define the missing profile under 'profiles'", err);
+        }
+        if (prepare_profile(cluster, profile, name, trail, err) < 0)
             return error_result(err);
         for (size_t j = layers->count; j-- > 0;) {
             if (streq(layers->items[j], profile->name))
@@ -97,7 +95,7 @@ static int order_layers(struct cluster *cluster, const struct value *names,
                 strlist_add(layers, profile->layers.items[j]);
         }
         if (layers->count > MAX_LAYERS)
-            return too_many_layers(value_item(names, i), err);
+            return too_many_layers(name, err);
     }
     return 0;
 }
@@ -117,9 +115,10 @@ int resolve_profiles(struct cluster *cluster, struct error *err)
     }
     /* Also those that no node uses. */
     for (size_t i = 0; i < section->count; i++) {
-        const struct profile *profile;
+        const struct value *name = section->members[i].key;
 
-        if (find_profile(cluster, section->members[i].key, NULL, &profile, err) < 0)
+        if (prepare_profile(cluster, map_get(&cluster->store->profiles, name->text), name, NULL,
+                            err) < 0)
             return error_result(err);
     }
     return 0;
