@@ -86,14 +86,22 @@ static void list_devices(const char *const *patterns, glob_t *files)
     AUTO_STRLIST struct strlist searched = { 0 };
 
     for (; *patterns; patterns++) {
-        AUTO_FREE char *search = xasprintf("/sys/bus/%.*s/devices/*/modalias",
-                                           (int)strcspn(*patterns, ":"), *patterns);
+        AUTO_FREE char *search =
+            xasprintf("/sys/bus/%.*s/devices/*/modalias", (int)strcspn(*patterns, ":"), *patterns);
 
         if (strlist_contains(&searched, search))
             continue;
         glob(search, searched.count ? GLOB_APPEND : 0, NULL, files);
         strlist_add(&searched, search);
     }
+}
+
+static bool has_driver(const char *modalias_path)
+{
+    AUTO_FREE char *link =
+        xasprintf("%.*sdriver", (int)(basename(modalias_path) - modalias_path), modalias_path);
+
+    return fs_exists(link);
 }
 
 /* Returns whether there was a device not seen before. */
@@ -113,6 +121,9 @@ static bool load_for_new_devices(struct kmod_ctx *library, const char *const *pa
         struct error err;
 
         if (is_empty(alias) || !matches_any(patterns, alias) || map_get(seen, alias))
+            continue;
+        /* A search for particular drivers is in a hurry. The full one also finds add-on modules. */
+        if (patterns != modules_all_devices && has_driver(files.gl_pathv[i]))
             continue;
         map_put(seen, alias, seen);
         any = true;

@@ -18,7 +18,10 @@ static const char *const essential_devices[] = {
     "pci:*bc12*",          /* accelerators */
     "pci:v000010DE*bc03*", /* NVIDIA's GPUs */
     "pci:v00001002*bc03*", /* AMD's */
-    "pci:v00001AF4*",      "virtio:*", NULL,
+    "pci:v00001AF4*",      /* virtio */
+    "virtio:*",
+    "auxiliary:*", /* the RDMA half of a network card */
+    NULL,
 };
 
 static int hand_over_to_image(struct error *err)
@@ -54,6 +57,12 @@ int machine_load_modules(const Pb__NodeSetup *setup, struct error *err)
     for (size_t i = 0; i < setup->n_load_modules; i++) {
         if (modules_load(setup->load_modules[i], err) < 0)
             return error_hint(err, "correct 'modules' in the node's profile, and apply it");
+    }
+    /* Sooner than the kernel would, through modprobe. If there is none, the mount says so. */
+    for (size_t i = 0; i < setup->n_mounts; i++) {
+        AUTO_FREE char *alias = xasprintf("fs-%s", setup->mounts[i]->type);
+
+        modules_load(alias, err);
     }
     return 0;
 }
