@@ -122,7 +122,7 @@ static int stage_image(struct ingest *ingest, int fd, uint64_t size, struct erro
 static int sync_path(char *path)
 {
     AUTO_FREE char *owned = path;
-    AUTO_CLOSE int fd = open(path, O_RDONLY | O_CLOEXEC);
+    AUTO_CLOSE int fd = open(owned, O_RDONLY | O_CLOEXEC);
 
     return fd < 0 ? -1 : fsync(fd);
 }
