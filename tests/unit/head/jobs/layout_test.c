@@ -12,10 +12,10 @@ struct example {
     const char *title;
     struct layout_node nodes[3];
     Pb__Resources job, step;
-    bool exact, overlap;
-    uint32_t relative;
     const char *expected; /* each node's ranks, cores and GPUs; or part of the error */
     int result;
+    uint32_t relative;
+    bool exact, overlap;
 };
 
 static void check(const struct example *row)
@@ -47,8 +47,8 @@ static void check(const struct example *row)
         if (example.nodes[i].taken.gpus)
             strbuf_printf(&text, "+%u", example.nodes[i].taken.gpus);
     }
-    if (!streq(text.data, row->expected))
-        fail_msg("%s: '%s', not '%s'", row->title, text.data, row->expected);
+    if (!streq(strbuf_text(&text), row->expected))
+        fail_msg("%s: '%s', not '%s'", row->title, strbuf_text(&text), row->expected);
 }
 
 static void tasks_are_distributed_as_in_slurm(UNUSED void **state)
