@@ -10,7 +10,7 @@
 
 struct example {
     const char *title;
-    struct layout_node nodes[3];
+    struct layout_node nodes[4];
     Pb__Resources job, step;
     const char *expected; /* each node's ranks, cores and GPUs; or part of the error */
     int result;
