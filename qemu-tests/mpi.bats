@@ -13,18 +13,19 @@ teardown() { lab_logs_if_failed; }
 # in_allocation COMMAND: the output of a batch job with two ranks on each node.
 in_allocation() {
     local status=0
-    as_user user1 sbatch --quiet --wait -N2 -n4 -o out --wrap "$1" >/dev/null || status=$?
+    as_user user1 sbatch --quiet --wait -N2 --ntasks-per-node=2 -o out --wrap "$1" >/dev/null ||
+        status=$?
     cat "$(home_of user1)/out"
     return "$status"
 }
 
 @test "Open MPI runs under plain srun" {
-    run -0 as_user user1 srun -N2 -n4 ./openmpi
+    run -0 as_user user1 srun -N2 --ntasks-per-node=2 ./openmpi
     mpi_agrees 2 2 "$output"
 }
 
 @test "MPICH runs under plain srun" {
-    run -0 as_user user1 srun -N2 -n4 ./mpich
+    run -0 as_user user1 srun -N2 --ntasks-per-node=2 ./mpich
     mpi_agrees 2 2 "$output"
 }
 
@@ -39,7 +40,7 @@ in_allocation() {
 }
 
 @test "the OpenMP threads of different ranks have different cores" {
-    run -0 as_user user1 env OMP_NUM_THREADS=2 srun -N2 -n4 -c2 ./mpich
+    run -0 as_user user1 env OMP_NUM_THREADS=2 srun -N2 --ntasks-per-node=2 -c2 ./mpich
     mpi_agrees 2 2 "$output"
     cores=$(awk '/^rank/ { print $6 ":" $NF }' <<<"$output" | sort | xargs)
     [[ $cores == "n1:0,1 n1:2,3 n2:0,1 n2:2,3" ]]
