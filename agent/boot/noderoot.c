@@ -10,19 +10,24 @@
 
 #include <libgen.h>
 #include <sys/mount.h>
+#include <sys/stat.h>
 
 /* /sys is last, as it tells drover-modprobe that the root is ready for use. */
 static const char *const shared_with_agent[] = { "/proc", "/dev", SITE_RUN_DIR, "/sys" };
 
 struct file {
     const char *path, *text;
+    bool only_if_absent;
 };
 
 static int write_inside(void *arg, struct error *err)
 {
     const struct file *file = arg;
     AUTO_FREE char *copy = xstrdup(file->path);
+    struct stat st;
 
+    if (file->only_if_absent && lstat(file->path, &st) == 0)
+        return 0;
     if (fs_make_dirs(dirname(copy), 0755, err) < 0)
         return error_result(err);
     return fs_replace(file->path, file->text, strlen(file->text), 0644, false, err);
@@ -30,7 +35,7 @@ static int write_inside(void *arg, struct error *err)
 
 int noderoot_write(const char *root, const char *path, const char *text, struct error *err)
 {
-    return inside_run(root, write_inside, &(struct file){ path, text }, err);
+    return inside_run(root, write_inside, &(struct file){ path, text, false }, err);
 }
 
 static int mount_overlay(const char *root, const char *image_path, struct error *err)
@@ -109,10 +114,11 @@ static int write_settings(const char *root, const char *node_name, const Pb__Nod
 {
     AUTO_FREE char *host_name = xasprintf("%s\n", node_name);
     AUTO_FREE char *resolver = resolver_text(setup), *rules = module_rules(setup);
+    /* Without `dns`, an image's own settings stand. Apptainer needs the file, even empty. */
+    struct file resolv_conf = { "/etc/resolv.conf", resolver, .only_if_absent = !*resolver };
 
-    /* Without `dns`, an image's own resolver settings stand. */
     if (noderoot_write(root, "/etc/hostname", host_name, err) < 0 ||
-        (*resolver && noderoot_write(root, "/etc/resolv.conf", resolver, err) < 0) ||
+        inside_run(root, write_inside, &resolv_conf, err) < 0 ||
         (*rules && noderoot_write(root, "/etc/modprobe.d/zz-drover.conf", rules, err) < 0))
         return error_result(err);
     return 0;
