@@ -1,4 +1,4 @@
-/* A node's images, by digest. All state is in files, so it outlives the agent and the block server. */
+/* A node's images, by digest. Their state is in files, which outlive the agent and the server. */
 #pragma once
 #include "base/util.h"
 

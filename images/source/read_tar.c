@@ -20,6 +20,7 @@ struct reader {
     struct archive *archive;
     enum purpose purpose;
     struct progress progress;
+    bool ended;
 };
 
 static int unreadable(const struct reader *reader, struct error *err)
@@ -36,11 +37,19 @@ static int no_room(struct error *err)
     return error_hint(err, "make room there, or set TMPDIR to another folder");
 }
 
+static bool failure_says(struct archive *archive, const char *part)
+{
+    const char *why = archive_error_string(archive);
+
+    return why && strstr(why, part);
+}
+
 /* The files are packed in sorted order, so their bytes have to wait. Holes stay holes. */
 static int spool(struct reader *reader, struct inode *inode, struct error *err)
 {
     struct tree *tree = reader->tree;
     const void *bytes;
+    uint64_t filled = 0;
     size_t size;
     la_int64_t offset;
     int status;
@@ -58,9 +67,13 @@ static int spool(struct reader *reader, struct inode *inode, struct error *err)
         if (lseek(tree->spool_fd, (off_t)inode->spool_offset + offset, SEEK_SET) < 0 ||
             fs_write_all(tree->spool_fd, bytes, size) < 0)
             return no_room(err);
+        filled = offset + size;
         progress_set(&reader->progress, archive_filter_bytes(reader->archive, -1));
     }
-    return status == ARCHIVE_EOF ? 0 : unreadable(reader, err);
+    /* `umoci insert` ends a layer with the last file's last byte, and no padding. */
+    reader->ended = status != ARCHIVE_EOF && reader->purpose == AS_LAYER && filled == inode->size &&
+                    failure_says(reader->archive, "Truncated input");
+    return status == ARCHIVE_EOF || reader->ended ? 0 : unreadable(reader, err);
 }
 
 static int take_fingerprint(struct reader *reader, struct inode *inode, struct error *err)
@@ -114,9 +127,7 @@ static int add_entry(struct reader *reader, struct archive_entry *entry, struct 
 /* Names are kept as bytes, so it is no matter that one does not fit the locale. */
 static bool is_usable(struct archive *archive, int status)
 {
-    const char *why = archive_error_string(archive);
-
-    return status == ARCHIVE_OK || (status == ARCHIVE_WARN && why && strstr(why, "converted"));
+    return status == ARCHIVE_OK || (status == ARCHIVE_WARN && failure_says(archive, "converted"));
 }
 
 static int read_entries(struct reader *reader, int fd, struct error *err)
@@ -127,7 +138,7 @@ static int read_entries(struct reader *reader, int fd, struct error *err)
     int status;
 
     if (archive_read_open_fd(archive, fd, READ_SIZE) != ARCHIVE_OK) {
-        if (!archive_error_string(archive) || !strstr(archive_error_string(archive), "nrecognized"))
+        if (!failure_says(archive, "Unrecognized"))
             return unreadable(reader, err);
         error_set(err, EINVAL, "it is not a tar archive");
         return error_hint(err, "'drover image import --help' lists the sources");
@@ -135,6 +146,8 @@ static int read_entries(struct reader *reader, int fd, struct error *err)
     for (; is_usable(archive, status = archive_read_next_header(archive, &entry)); count++) {
         if (add_entry(reader, entry, err) < 0)
             return error_result(err);
+        if (reader->ended)
+            return 0;
     }
     if (status != ARCHIVE_EOF)
         return unreadable(reader, err);

@@ -192,7 +192,7 @@ END
     layer 'mkdir -p usr/lib gone/deep opaque; ln -s usr/lib lib; echo a >usr/lib/a
            touch gone/deep/file opaque/old; cp /bin/true ping; setcap cap_net_raw+ep ping'
     layer 'rm -r gone lib; mkdir lib; ln usr/lib/a lib/b; chown 7:8 usr/lib; mknod null c 1 3'
-    mkdir new && touch new/only
+    mkdir new && echo unpadded >new/only
     umoci insert --image oci:v1 --opaque new /opaque
     umoci unpack --image oci:v1 expected
 
