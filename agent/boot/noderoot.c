@@ -97,14 +97,6 @@ static char *resolver_text(const Pb__NodeSetup *setup)
     return strlist_join(&lines, "");
 }
 
-/* Without `dns` an image's own settings stand. Some programs, such as Apptainer, need the file. */
-static int write_resolver_inside(void *text, struct error *err)
-{
-    struct file file = { "/etc/resolv.conf", text };
-
-    return is_empty(text) && fs_exists(file.path) ? 0 : write_inside(&file, err);
-}
-
 static char *module_rules(const Pb__NodeSetup *setup)
 {
     struct strbuf text = { 0 };
