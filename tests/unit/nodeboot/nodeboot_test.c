@@ -72,7 +72,8 @@ static void the_agent_reads_what_the_script_says(void **state UNUSED)
 
 static void a_command_line_that_the_kernel_would_cut_off_is_refused(void **state UNUSED)
 {
-    AUTO_FREE char *setting = xasprintf("kernel_args: [a=%0950d, b=%0950d]", 0, 0);
+    AUTO_FREE char *setting =
+        xasprintf("kernel_args: [a=%01500d]\n    modules: {options: {e1000: b=%0400d}}", 0, 0);
     AUTO_CLUSTER struct cluster *cluster = parse(setting);
     struct error err;
 
