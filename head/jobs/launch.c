@@ -106,6 +106,7 @@ static void send_end(struct seat *seat)
     end.attempt = &attempt;
     end.grace_s = run_ending(seat->run)->grace_s;
     end.notice = run_ending(seat->run)->notice;
+    end.whole_grace = run_ending(seat->run)->state == STATE(PREEMPTED);
     conn_notify(host_link(seat->host), &end.base);
     seat->end_sent = true;
 }

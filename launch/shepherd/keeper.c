@@ -31,7 +31,7 @@ struct keeper {
     struct strbuf outbox;        /* for the relay */
     pid_t *tasks;                /* 0 before the start, -1 after the end */
     size_t n_tasks, n_started, n_running;
-    bool may_start, ending, has_children;
+    bool may_start, ending, whole_grace, has_children;
     int64_t start_by_ms, time_limit_ms, grace_end_ms;
     int64_t kill_at_ms, give_up_ms, relay_deadline_ms;
 };
@@ -127,6 +127,7 @@ static void begin_end(struct keeper *keeper, const struct keeper_order *order)
             keeper->outcome->signal = SIGKILL;
     }
     keeper->ending = true;
+    keeper->whole_grace = order->whole_grace;
     keeper->grace_end_ms = MIN(keeper->grace_end_ms, grace_end_ms);
     keeper->kill_at_ms = MIN(keeper->kill_at_ms, grace_end_ms);
 }
@@ -339,8 +340,9 @@ static void kill_when_due(struct keeper *keeper, int64_t now_ms)
 {
     if (now_ms < keeper->kill_at_ms)
         return;
-    /* Its step has the whole grace, but would not outlive it. */
-    if (keeper->ending && now_ms < keeper->grace_end_ms && an_srun_is_left()) {
+    /* An srun's step has the whole grace, but would not outlive it. */
+    if (keeper->ending && now_ms < keeper->grace_end_ms &&
+        (keeper->whole_grace || an_srun_is_left())) {
         keeper->kill_at_ms = MIN(keeper->grace_end_ms, now_ms + LINGER_MS);
         return;
     }

@@ -18,6 +18,7 @@ struct keeper_order {
     /* For KEEPER_END: */
     uint32_t grace_s;
     bool timed_out;
+    bool whole_grace; /* as in JobEnd */
     char notice[128]; /* as in JobEnd */
 };
 

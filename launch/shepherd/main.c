@@ -36,6 +36,7 @@ static void on_end(struct shepherd *shepherd, void *message, UNUSED uint32_t id)
 {
     const Pb__JobEnd *end = message;
 
+    shepherd->whole_grace = end->whole_grace;
     shepherd_end(shepherd, end->grace_s, end->notice);
 }
 

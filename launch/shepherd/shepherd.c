@@ -68,7 +68,8 @@ void shepherd_end(struct shepherd *shepherd, uint32_t grace_s, const char *notic
 {
     struct keeper_order order = { .kind = KEEPER_END,
                                   .grace_s = grace_s,
-                                  .timed_out = shepherd->result.timed_out };
+                                  .timed_out = shepherd->result.timed_out,
+                                  .whole_grace = shepherd->whole_grace };
 
     text_copy(order.notice, sizeof(order.notice), notice);
     running_order_all(shepherd, &order);

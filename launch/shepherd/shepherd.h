@@ -28,6 +28,7 @@ struct shepherd {
     struct sandbox sandbox;
     char *cgroup; /* NULL if it may not use them */
     enum shepherd_phase phase;
+    bool whole_grace; /* as in the latest JobEnd */
     struct hook hook;
 
     struct map running; /* struct running_step, by its keeper's process id */
