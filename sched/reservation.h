@@ -1,6 +1,7 @@
 /*
  * Nodes set aside for a time. Other jobs start on them only if they will end before it begins; jobs
- * that name it run only on its nodes, and start only while it lasts. The caller stores them.
+ * that name it run only on its nodes, and start only while it lasts. The caller stores them,
+ * and cuts the time limits of such jobs.
  */
 #pragma once
 #include "sched/sched.h"

@@ -3,6 +3,7 @@
 #include "base/strbuf.h"
 #include "head/jobs/handlers.h"
 #include "head/jobs/queue.h"
+#include "head/jobs/run.h"
 #include "sched/reservation.h"
 
 #define ACTION(name) PB__RESERVATION_CHANGE__ACTION__##name
@@ -160,6 +161,25 @@ static int reserve(struct jobs *jobs, const Pb__ReservationChange *change, Pb__R
     return 0;
 }
 
+static int update(struct jobs *jobs, const Pb__ReservationChange *change,
+                  const struct sched_reservation *old, Pb__Reservation **made, struct error *err)
+{
+    const char *name = change->reservation->name;
+    int64_t old_end = old->end;
+
+    complete_update(change->reservation, old);
+    if (reserve(jobs, change, made, err) < 0)
+        return error_result(err);
+    if (sched_reservation_find(jobs->sched, name)->end == old_end)
+        return 0;
+    for (struct job *job = job_after(jobs, 0); job; job = job_after(jobs, job->id)) {
+        if (job->run && !run_ending(job->run) &&
+            streq(job->run->record->info->spec->reservation, name))
+            run_follow_reservation(job->run);
+    }
+    return 0;
+}
+
 static int apply(struct jobs *jobs, Pb__ReservationChange *change, Pb__Reservation **reply,
                  struct error *err)
 {
@@ -172,10 +192,8 @@ static int apply(struct jobs *jobs, Pb__ReservationChange *change, Pb__Reservati
     if (!old)
         return error_set(err, ENOENT, "Requested reservation is invalid: there is none named '%s'",
                          name);
-    if (change->action == ACTION(UPDATE)) {
-        complete_update(change->reservation, old);
-        return reserve(jobs, change, reply, err);
-    }
+    if (change->action == ACTION(UPDATE))
+        return update(jobs, change, old, reply, err);
     if (change->action != ACTION(DELETE))
         return error_set(err, ENOTSUP, "this head does not know that action on reservations");
     *reply = reservation_describe(old);

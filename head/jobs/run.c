@@ -11,6 +11,7 @@
 #include "head/jobs/step.h"
 #include "head/jobs/usage.h"
 #include "head/jobs/wait.h"
+#include "sched/reservation.h"
 
 struct run_key run_key(const struct run *run, uint32_t step)
 {
@@ -145,14 +146,26 @@ static Pb__StepInfo *make_batch_step(const Pb__NodeShare *share)
     return step;
 }
 
+/* A job ends by its deadline, and with its reservation. */
+static int64_t cut_short(struct job *job, int64_t start, int64_t time_limit)
+{
+    const Pb__JobSpec *spec = job_record(job)->info->spec;
+    const struct sched_reservation *reservation =
+        sched_reservation_find(job->jobs->sched, spec->reservation);
+    int64_t end = MIN(spec->deadline ? spec->deadline : SCHED_NEVER,
+                      reservation ? reservation->end : SCHED_NEVER);
+
+    return MIN(time_limit, MAX(end - start, 1));
+}
+
 void run_begin(struct job *job, struct sched_run *scheduled)
 {
     Pb__JobRecord *record = job_record(job);
     Pb__JobInfo *info = record->info;
+    int64_t time_limit = cut_short(job, scheduled->start, scheduled->time_limit);
 
-    if (info->spec->deadline && scheduled->time_limit > info->spec->deadline - scheduled->start)
-        sched_set_time_limit(job->jobs->sched, scheduled,
-                             MAX(info->spec->deadline - scheduled->start, 1));
+    if (time_limit != scheduled->time_limit)
+        sched_set_time_limit(job->jobs->sched, scheduled, time_limit);
     info->state = STATE(RUNNING);
     info->start_time = scheduled->start;
     record->time_limit_s = scheduled->time_limit == SCHED_UNLIMITED ? -1 : scheduled->time_limit;
@@ -269,6 +282,20 @@ void run_set_time_limit(struct run *run, int64_t time_limit_s)
         run->seats[i].limit_sent = false;
     mail_skip_past(run->job, now_s());
     launch_save(run);
+}
+
+void run_follow_reservation(struct run *run)
+{
+    const struct partition_config *partition =
+        cluster_find_partition(run->job->jobs->cluster, run->record->partition);
+    int64_t asked = run->record->info->spec->resources->time_limit_s;
+
+    if (asked == 0 && partition)
+        asked = partition->default_time;
+
+    int64_t limit = cut_short(run->job, run->scheduled->start, asked > 0 ? asked : SCHED_UNLIMITED);
+    if (limit != run->scheduled->time_limit)
+        run_set_time_limit(run, limit == SCHED_UNLIMITED ? -1 : limit);
 }
 
 static const char *reason_for(const Pb__JobInfo *info, Pb__JobState state)

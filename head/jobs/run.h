@@ -57,6 +57,7 @@ struct run_end {
 void run_end(struct run *run, const struct run_end *end);
 void run_make_way(struct run *run, int64_t grace);
 void run_set_time_limit(struct run *run, int64_t time_limit_s);
+void run_follow_reservation(struct run *run); /* whose end has moved */
 
 static inline Pb__Ending *run_ending(const struct run *run)
 {

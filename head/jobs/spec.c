@@ -3,6 +3,7 @@
 #include "base/units.h"
 #include "head/jobs/layout.h"
 #include "head/jobs/mail.h"
+#include "sched/reservation.h"
 
 #include <signal.h>
 
@@ -25,14 +26,22 @@ static void add_gpu_tasks(const Pb__Resources *asked, struct sched_request *requ
         request->gpus = (MAX(asked->ntasks, 1) + per_gpu - 1) / per_gpu;
 }
 
+/* Where there are no accounts, one that a job names is only a label, or a reservation's key. */
+static bool account_counts(const struct jobs *jobs, const Pb__JobSpec *spec)
+{
+    const struct sched_reservation *reservation =
+        sched_reservation_find(jobs->sched, spec->reservation);
+
+    return jobs->cluster->n_accounts || (reservation && reservation->accounts);
+}
+
 struct sched_request spec_request(const struct jobs *jobs, const Pb__JobInfo *info)
 {
     const Pb__JobSpec *spec = info->spec;
     const Pb__Resources *asked = spec->resources;
     struct sched_request request = {
         .user = info->user,
-        /* Where there are no accounts, one that a job names is only a label. */
-        .account = jobs->cluster->n_accounts ? or_null(spec->account) : NULL,
+        .account = account_counts(jobs, spec) ? or_null(spec->account) : NULL,
         .partitions = or_null(spec->partition),
         .reservation = or_null(spec->reservation),
         .constraint = or_null(asked->constraint),
