@@ -43,6 +43,7 @@ static struct sched_summary summarize(const struct shape *shape, int64_t limit)
         .memory_mib = shape->ideal.amount.memory_mib,
         .memory_per_cpu_mib =
             names_memory ? request->memory_per_cpu_mib : partition->memory_per_core_mib,
+        .rate = shape->ideal.rate,
     };
 }
 

@@ -5,9 +5,6 @@
 #include "sched/runs.h"
 #include "sched/shape.h"
 
-/* A job without a time limit starts if the quota covers this much of it. */
-#define UNLIMITED_DEPOSIT 60
-
 struct holding *lane_holding(struct sched *sched, const char *user, const char *partition)
 {
     AUTO_FREE char *key = xasprintf("%s\n%s", partition, user);
@@ -145,7 +142,7 @@ struct allowance lane_afford(const struct sched *sched, const struct lane *lane,
     if (left < 0 || footprint->rate == 0)
         return allowance;
     allowance.longest = (int64_t)MIN((__int128)left * 3600 / footprint->rate, SCHED_UNLIMITED);
-    if (lane->key.unlimited && allowance.longest >= UNLIMITED_DEPOSIT)
+    if (lane->key.unlimited && allowance.longest >= RUN_LAST_MINUTE)
         allowance.longest = SCHED_UNLIMITED;
     return allowance;
 }

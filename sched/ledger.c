@@ -116,9 +116,16 @@ static int64_t committed(const struct ledger *ledger, const struct tally *tally)
                     meter_read(&tally->live.spent, ledger->now));
 }
 
+/* One for life counts as a year's. */
+static double yearly_quota(const struct account_config *account)
+{
+    return account->quota *
+           (account->period == PERIOD_LIFE ? 1 : 12.0 / period_months[account->period]);
+}
+
 static double share_of(const struct ledger *ledger, const struct account_config *account)
 {
-    return account && account->quota > 0 ? account->quota : ledger->usual_share;
+    return account && account->quota > 0 ? yearly_quota(account) : ledger->usual_share;
 }
 
 static void free_payer(void *pointer)
@@ -158,7 +165,7 @@ static void count_shares(struct ledger *ledger)
     size_t with_quota = 0;
 
     for (size_t i = 0; i < cluster->n_accounts; i++) {
-        quotas += fmax(0, cluster->accounts[i].quota);
+        quotas += fmax(0, yearly_quota(&cluster->accounts[i]));
         with_quota += cluster->accounts[i].quota > 0;
     }
     ledger->usual_share = with_quota ? quotas / with_quota : 1;
@@ -329,6 +336,30 @@ int64_t ledger_quota_left(const struct ledger *ledger, const struct payer *payer
         return -1;
     return saturate(from_units(payer->config->quota) - committed(ledger, &payer->tally) -
                     used_in_period(ledger, &payer->tally, period_of(payer)));
+}
+
+int64_t ledger_overdraft(const struct ledger *ledger, const struct payer *payer)
+{
+    const struct live_runs *live = &payer->tally.live;
+
+    if (!payer->config || payer->config->quota < 0 || live->pledged.rate == 0)
+        return SCHED_NEVER;
+    __int128 left = saturate(from_units(payer->config->quota) -
+                             used_in_period(ledger, &payer->tally, period_of(payer)));
+
+    return saturate(ledger->now + (left * HOUR + live->spent.rate - 1) / live->spent.rate);
+}
+
+int64_t ledger_next_overdraft(const struct ledger *ledger)
+{
+    int64_t next = SCHED_NEVER;
+    const struct payer *payer;
+
+    if (ledger->total.live.pledged.rate == 0)
+        return next;
+    for (struct map_cursor at = map_start(&ledger->payers); (payer = map_next(&at));)
+        next = MIN(next, ledger_overdraft(ledger, payer));
+    return next;
 }
 
 int64_t ledger_period_end(const struct ledger *ledger, const struct payer *payer)

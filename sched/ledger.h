@@ -85,6 +85,11 @@ void ledger_rate(struct ledger *ledger, struct payer *payer);
 
 /* What is neither used nor pledged to running jobs, or -1 without a quota. */
 int64_t ledger_quota_left(const struct ledger *ledger, const struct payer *payer);
+
+/* When the quota will be spent while runs without a limit go on, or SCHED_NEVER. */
+int64_t ledger_overdraft(const struct ledger *ledger, const struct payer *payer);
+int64_t ledger_next_overdraft(const struct ledger *ledger); /* of any payer */
+
 int64_t ledger_period_end(const struct ledger *ledger, const struct payer *payer);
 
 /* Fills in all but the names. `tally` is the payer's, or that of one of its members. */

@@ -342,7 +342,7 @@ static int64_t next_alarm(const struct sched *sched)
     }
     LIST_FOREACH (promise, &sched->promises, link)
         alarm = MIN(alarm, promise->public.start + RUN_PATIENCE);
-    return alarm;
+    return MIN(alarm, ledger_next_overdraft(&sched->ledger));
 }
 
 size_t sched_pass(struct sched *sched, int64_t now, uint64_t budget,
@@ -359,6 +359,7 @@ size_t sched_pass(struct sched *sched, int64_t now, uint64_t budget,
         sched->availability++;
         note_event(sched, true);
     }
+    run_limit_overdrawn(sched);
     run_settle_promises(sched);
     if (sched->loosened && !sched->resuming) {
         sched->loosened = false;

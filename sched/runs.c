@@ -166,6 +166,27 @@ void run_preempt(struct sched *sched, struct run *run, const struct sched_job *f
     };
 }
 
+void run_limit_overdrawn(struct sched *sched)
+{
+    if (ledger_next_overdraft(&sched->ledger) > sched->now)
+        return;
+    for (struct run *run = run_after(sched, NULL), *next; run; run = next) {
+        struct sched_run *public = &run->public;
+
+        next = run_after(sched, run);
+        if (public->time_limit != SCHED_UNLIMITED || public->rate == 0 || public->ended ||
+            ledger_overdraft(&sched->ledger, run->member->payer) > sched->now)
+            continue;
+        if (run->promised_to) {
+            run_break_promise(sched, run);
+            continue;
+        }
+        sched_set_time_limit(sched, public, MAX(sched->now - public->start, 0) + RUN_LAST_MINUTE);
+        *ARRAY_PUSH(sched->actions, sched->n_actions) =
+            (struct sched_action){ .kind = SCHED_LIMIT, .run = public };
+    }
+}
+
 bool run_yields_to(const struct sched *sched, const struct run *run,
                    const struct partition *partition)
 {

@@ -5,6 +5,9 @@
 /* How long a run that should have left is still counted on to do so. */
 #define RUN_PATIENCE 60
 
+/* A job without a time limit starts if the quota covers this, and gets this once it is spent. */
+#define RUN_LAST_MINUTE 60
+
 /* These two take sched->placement and its rate. */
 void run_start(struct sched *sched, const struct entry *entry, int64_t rate);
 void run_promise(struct sched *sched, const struct entry *entry, int64_t rate, int64_t start);
@@ -16,6 +19,9 @@ struct run *run_promised_to(const struct sched *sched, const struct sched_job *j
 
 void run_preempt(struct sched *sched, struct run *run, const struct sched_job *for_job);
 void run_set_leaving(struct sched *sched, struct run *run, int64_t leaves_at);
+
+/* Gives a time limit to the runs without one whose account has spent its quota. */
+void run_limit_overdrawn(struct sched *sched);
 
 /* Whether a job of that partition may count on getting the run's resources by preemption. */
 bool run_yields_to(const struct sched *sched, const struct run *run,

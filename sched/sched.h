@@ -70,6 +70,7 @@ struct sched_summary {
     uint32_t nodes, tasks, cores, gpus;
     uint64_t memory_mib;         /* on all nodes together */
     uint64_t memory_per_cpu_mib; /* the request's, or the partition's size if that applies, or 0 */
+    int64_t rate;                /* the charge for an hour, on the cheapest nodes */
 };
 
 /*
@@ -122,12 +123,13 @@ struct sched_run {
 enum sched_action_kind {
     SCHED_START,   /* `run` is new and holds its resources: launch it */
     SCHED_PREEMPT, /* send `run` SIGTERM, kill it after `grace`, then end, release and requeue it */
+    SCHED_LIMIT,   /* `run` had no time limit, and has one now, because its quota is spent */
 };
 
 struct sched_action {
     enum sched_action_kind kind;
     struct sched_run *run;
-    void *owner;   /* the ticket's, of the job that starts or that the room is for */
+    void *owner;   /* the ticket's, of the job that starts or that the room is for; or NULL */
     int64_t grace; /* SCHED_PREEMPT */
 };
 

@@ -5,6 +5,9 @@
 #include "head/jobs/run.h"
 #include "sched/explain.h"
 
+/* A little longer than an agent's longest pause between attempts to connect. */
+#define AWAIT_MS 5000
+
 struct host *host_of(struct jobs *jobs, struct node *node)
 {
     struct host *host = map_get(&jobs->hosts, node->name);
@@ -50,6 +53,25 @@ void hosts_report_all(struct jobs *jobs)
 {
     for (size_t i = 0; i < jobs->cluster->n_nodes; i++)
         host_report(host_of(jobs, nodes_at(jobs->head, i)));
+}
+
+void hosts_await(struct jobs *jobs)
+{
+    jobs->await_until_ms = clock_steady_ms() + AWAIT_MS;
+}
+
+bool hosts_are_awaited(struct jobs *jobs)
+{
+    const struct host *host;
+
+    if (clock_steady_ms() < jobs->await_until_ms) {
+        for (struct map_cursor at = map_start(&jobs->hosts); (host = map_next(&at));) {
+            if (host->node->state == NODE_READY && !host->synced)
+                return true;
+        }
+    }
+    jobs->await_until_ms = 0;
+    return false;
 }
 
 static void mark_busy(bool *busy, uint32_t size, const uint32_t *taken, size_t count)

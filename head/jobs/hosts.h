@@ -22,6 +22,13 @@ struct conn *host_link(const struct host *host);
 void host_report(struct host *host);
 void hosts_report_all(struct jobs *jobs);
 
+/*
+ * A restarted head schedules nothing while its nodes are coming back. With only some of them it
+ * would pass over the first in line, take large nodes and preempt, all without need.
+ */
+void hosts_await(struct jobs *jobs); /* at the start, and again for each that comes back */
+bool hosts_are_awaited(struct jobs *jobs);
+
 /* Chooses the cores and GPUs of a new run. */
 Pb__NodeShare *host_choose(struct host *host, const struct sched_share *wanted);
 

@@ -44,6 +44,7 @@ struct jobs {
     struct event *turn;         /* reviews, and runs the scheduler */
     struct event *watch;        /* looks for lost nodes */
     int64_t swept_at;
+    int64_t await_until_ms; /* on the steady clock; 0 once the nodes are back after a restart */
     struct map user_names, tallies, tokens, arrays, dependents, namesakes, hosts, waiters;
     struct mailer *mailer;
 };

@@ -6,6 +6,7 @@
 #include "head/jobs/restore.h"
 #include "head/jobs/run.h"
 #include "head/jobs/submissions.h"
+#include "head/jobs/usage.h"
 
 #include <event2/event.h>
 
@@ -46,7 +47,10 @@ static int start(struct head *head, struct error *err)
     hosts_report_all(jobs);
     jobs->watch = event_new(head->base, -1, EV_PERSIST, on_watch, jobs);
     evtimer_add(jobs->watch, TIMEVAL_MS(WATCH_EVERY_MS));
-    return jobs_restore(jobs, err);
+    if (jobs_restore(jobs, err) < 0)
+        return error_result(err);
+    hosts_await(jobs);
+    return 0;
 }
 
 static int check_config(struct head *head, const struct cluster *next, struct strlist *warnings,
@@ -67,6 +71,7 @@ static int check_config(struct head *head, const struct cluster *next, struct st
                              info->user);
         }
     }
+    usage_warn_of_quotas(head->jobs, next, warnings);
     return 0;
 }
 

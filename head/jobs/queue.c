@@ -3,6 +3,7 @@
 #include "base/strbuf.h"
 #include "head/jobs/array.h"
 #include "head/jobs/dependency.h"
+#include "head/jobs/hosts.h"
 #include "head/jobs/life.h"
 #include "head/jobs/mail.h"
 #include "head/jobs/run.h"
@@ -201,8 +202,10 @@ static void run_pass(struct jobs *jobs, int64_t now)
 
         if (actions[i].kind == SCHED_START)
             run_begin(job->array ? array_take_next(job) : job, actions[i].run);
-        else
+        else if (actions[i].kind == SCHED_PREEMPT)
             run_make_way(actions[i].run->owner, actions[i].grace);
+        else
+            run_set_time_limit(actions[i].run->owner, actions[i].run->time_limit);
     }
 }
 
@@ -210,13 +213,16 @@ static void on_turn(UNUSED evutil_socket_t fd, UNUSED short what, void *arg)
 {
     struct jobs *jobs = arg;
     int64_t now = now_s();
+    bool awaiting = hosts_are_awaited(jobs);
 
     review_touched(jobs);
     /* A job that is yet to be reviewed may be first in line. */
-    if (jobs->touched.count == 0 && sched_due(jobs->sched) <= now)
+    if (!awaiting && jobs->touched.count == 0 && sched_due(jobs->sched) <= now)
         run_pass(jobs, now);
 
-    int64_t due = jobs->touched.count > 0 ? now : sched_due(jobs->sched);
+    int64_t due = awaiting ? now + 1 : sched_due(jobs->sched);
+    if (jobs->touched.count > 0)
+        due = now;
     wait_after_pass(jobs, due > now);
     jobs_drop_records(jobs);
     set_timer(jobs->turn, due);

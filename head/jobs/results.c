@@ -175,6 +175,8 @@ int handle_job_sync(struct request *request, struct error *err)
 
     if (!host->node->link)
         return error_set(err, EPROTO, "a node must say Hello first");
+    if (host->jobs->await_until_ms)
+        hosts_await(host->jobs);
     host->synced = true;
     host->silent_since_ms = 0;
     id_list_free(&host->stale);

@@ -8,6 +8,7 @@
 #include "head/jobs/queue.h"
 #include "head/jobs/spec.h"
 #include "head/jobs/submissions.h"
+#include "head/jobs/usage.h"
 #include "sched/explain.h"
 
 #define MAX_TEXT_SIZE (4 * MIB)
@@ -147,9 +148,6 @@ int handle_submit(struct request *request, struct error *err)
         submission_find(jobs, request->user->uid, submit, &reply.job, err) < 0)
         return error_result(err);
     reply.cluster = (char *)jobs->cluster->name;
-    mail_warn(jobs, submit->spec, &warnings);
-    reply.warnings = warnings.items;
-    reply.n_warnings = warnings.count;
     if (!reply.job) {
         AUTO_MESSAGE Pb__JobRecord *record = make_record(request);
         AUTO_TASKSET struct taskset tasks = { 0 };
@@ -157,6 +155,10 @@ int handle_submit(struct request *request, struct error *err)
 
         if (check_job(request, record, &tasks, &throttle, err) < 0)
             return error_result(err);
+        mail_warn(jobs, record->info->spec, &warnings);
+        usage_warn_of_cost(jobs, record->info, &warnings);
+        reply.warnings = warnings.items;
+        reply.n_warnings = warnings.count;
         if (submit->test_only)
             return answer_test(request, record, &reply, err);
         if (db_check_writable(jobs->db, err) < 0)

@@ -4,6 +4,7 @@
 #include "base/workers.h"
 #include "head/jobs/handlers.h"
 #include "head/jobs/queue.h"
+#include "head/jobs/run.h"
 #include "head/jobs/spec.h"
 #include "sched/usage.h"
 
@@ -26,6 +27,54 @@ double usage_charge(struct jobs *jobs, struct sched_run *run, int64_t end)
              DB_REAL(total.recent));
     queue_wake(jobs);
     return in_su(charge);
+}
+
+void usage_warn_of_cost(struct jobs *jobs, const Pb__JobInfo *info, struct strlist *warnings)
+{
+    const struct account_config *account = cluster_find_account(jobs->cluster, info->spec->account);
+    const struct sched_request request = spec_request(jobs, info);
+    struct sched_summary summary;
+    struct error ignored;
+
+    if (!account || account->quota < 0 ||
+        sched_check(jobs->sched, &request, &summary, &ignored) < 0 ||
+        summary.time_limit == SCHED_UNLIMITED)
+        return;
+
+    double cost = in_su(sched_charge(summary.rate, summary.time_limit));
+    if (cost > account->quota)
+        strlist_addf(warnings,
+                     "the job may cost %g SU, and the whole quota of account '%s' is %g SU: it "
+                     "waits for a shorter time limit or a larger quota",
+                     cost, account->name, account->quota);
+}
+
+static void warn_of_runs(struct jobs *jobs, const char *account, struct strlist *warnings)
+{
+    for (struct job *job = job_after(jobs, 0); job; job = job_after(jobs, job->id)) {
+        const Pb__JobRecord *record = job->run ? job->run->record : NULL;
+
+        if (record && record->time_limit_s < 0 && record->run->rate && !record->run->ending &&
+            streq(record->run->charged_account, account))
+            strlist_addf(
+                warnings,
+                "the quota of '%s' is spent, which ends job %s of %s: it has no time limit",
+                account, job_name(record->info).text, job->user);
+    }
+}
+
+void usage_warn_of_quotas(struct jobs *jobs, const struct cluster *next, struct strlist *warnings)
+{
+    AUTO_FREE struct sched_usage_row *rows = NULL;
+    size_t count = sched_usage(jobs->sched, now_s(), &rows);
+
+    for (size_t i = 0; i < count; i++) {
+        const struct account_config *account =
+            rows[i].user ? NULL : cluster_find_account(next, rows[i].account);
+
+        if (account && account->quota >= 0 && in_su(rows[i].used) >= account->quota)
+            warn_of_runs(jobs, account->name, warnings);
+    }
 }
 
 static int restore_row(sqlite3_stmt *row, void *arg, UNUSED struct error *err)
@@ -85,6 +134,7 @@ static Pb__AccountUsage *add_account(struct report *report, const struct sched_u
         return account;
     field_set_text(&account->account, row->account);
     account->quota_su = in_su(MAX(row->quota, 0));
+    account->has_quota = row->quota >= 0;
     account->used_su = in_su(row->used);
     account->committed_su = in_su(row->committed);
     account->high_priority_su = in_su(row->high_priority);

@@ -7,4 +7,9 @@ struct sched_run;
 /* Charges a run that stopped at `end` and stores the totals. Returns the charge in service units.
  */
 double usage_charge(struct jobs *jobs, struct sched_run *run, int64_t end);
+
+/* If the job costs more than a whole quota, and which jobs the quotas of `next` would end. */
+void usage_warn_of_cost(struct jobs *jobs, const Pb__JobInfo *info, struct strlist *warnings);
+void usage_warn_of_quotas(struct jobs *jobs, const struct cluster *next, struct strlist *warnings);
+
 int usage_restore(struct jobs *jobs, struct error *err);

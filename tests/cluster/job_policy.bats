@@ -35,6 +35,27 @@ END
     soon "PREEMPTED COMPLETED" accounted "$victim" State -X --duplicates
 }
 
+@test "a program that outlives the preempted script has the whole grace" {
+    cat >"$(home_of user1)/slow" <<END
+trap 'sleep 3; echo saved >>slowly; exit' TERM
+echo started >>slowly
+$(gated never)
+END
+    submit -p scavenger --no-requeue -N3 --wrap 'sh slow; true'
+    soon started written slowly
+    user1 srun --time=1 true
+    prints "started saved" written slowly
+}
+
+@test "a restarted head lets no job past the first in line while the nodes come back" {
+    busy=$(submit --time=60 --wrap "$(gated never)")
+    wait_until 30 job_is "$busy" RUNNING
+    wide=$(submit -N3 --time=10 --wrap true)
+    long=$(submit --time=120 --wrap "$(gated never)")
+    restart_head
+    soon "Resources Priority" listed "$wide,$long" %r
+}
+
 @test "a short job is backfilled, and a long one does not delay the first in line" {
     submit -N2 --time=60 --wrap "$(gated first)"
     wide=$(submit -N3 --time=10 --wrap 'echo wide >>order')
@@ -59,10 +80,33 @@ END
     wait_until 30 job_is "$outside" COMPLETED
 }
 
+@test "a job ends with its reservation, wherever that end is moved" {
+    on_head scontrol create reservation ReservationName=lesson StartTime=now Duration=60 Nodes=n1 Users=user1
+    job=$(submit --reservation=lesson --time=2:00:00 --wrap "$(gated never)")
+    wait_until 30 job_is "$job" RUNNING
+    [[ $(listed "$job" %l) =~ ^(59:..|1:00:00)$ ]]
+    on_head scontrol update ReservationName=lesson Duration=180
+    prints 2:00:00 listed "$job" %l
+    on_head scontrol update ReservationName=lesson EndTime=now+2
+    wait_until 30 job_is "$job" TIMEOUT
+}
+
+@test "a job without a time limit gets one when the quota is spent" {
+    job=$(as_user user2 sbatch --parsable --output=/dev/null --wrap "$(gated never)")
+    wait_until 30 job_is "$job" RUNNING
+    run -0 apply_edited 's/100SU/0SU/'
+    [[ $output == *"ends job $job"* ]]
+    [[ $(listed "$job" %l) == 1:?? ]]
+    prints 0 jq '.[0].quota_su' <(on_head drover usage --account biology --json)
+    apply_edited ''
+}
+
 @test "a job needs one of its user's accounts, and waits if it would overrun the quota" {
     run -1 submit --account=biology --wrap true
     [[ $output == *"your accounts: physics"* ]]
-    job=$(as_user user2 sbatch --parsable --time=10 --wrap true)
+    run -0 --separate-stderr as_user user2 sbatch --parsable --time=10 --wrap true
+    job=$output
+    [[ ${stderr:?} == *"may cost 600 SU"*"is 100 SU"* ]]
     soon "biology PENDING" listed "$job" "%a %T"
     run -0 as_user user2 drover job why "$job"
     [[ $output == *SU* ]]

@@ -120,6 +120,6 @@ void share_quota_minutes(const void *place, struct cell *cell)
 {
     const struct share_row *row = place;
 
-    if (!*row->user && row->account.quota_su > 0)
+    if (!*row->user && row->account.has_quota)
         cell_printf(cell, "billing=%.0f", row->account.quota_su * 60);
 }

@@ -12,11 +12,11 @@ static void units(const void *place, struct cell *cell)
     cell_number(cell, su, "%.*f", su > 0 && su < 0.1 ? 4 : 2, su);
 }
 
-/* An amount of the account's, which it has only if it has the `limit`. */
-static void print_if_limited(const struct share_row *row, double limit, double su,
+/* An amount of the account's, which it has only if it is `limited`. */
+static void print_if_limited(const struct share_row *row, bool limited, double su,
                              struct cell *cell)
 {
-    if (!*row->user && limit > 0)
+    if (!*row->user && limited)
         units(&su, cell);
 }
 
@@ -24,14 +24,14 @@ static void quota(const void *place, struct cell *cell)
 {
     const struct share_row *row = place;
 
-    print_if_limited(row, row->account.quota_su, row->account.quota_su, cell);
+    print_if_limited(row, row->account.has_quota, row->account.quota_su, cell);
 }
 
 static void left(const void *place, struct cell *cell)
 {
     const struct share_row *row = place;
 
-    print_if_limited(row, row->account.quota_su, MAX(row->account.quota_su - row->used_su, 0),
+    print_if_limited(row, row->account.has_quota, MAX(row->account.quota_su - row->used_su, 0),
                      cell);
 }
 
@@ -39,14 +39,15 @@ static void committed(const void *place, struct cell *cell)
 {
     const struct share_row *row = place;
 
-    print_if_limited(row, 1, row->account.committed_su, cell);
+    print_if_limited(row, true, row->account.committed_su, cell);
 }
 
 static void high_priority_left(const void *place, struct cell *cell)
 {
     const struct share_row *row = place;
 
-    print_if_limited(row, row->account.high_priority_su, row->account.high_priority_left_su, cell);
+    print_if_limited(row, row->account.high_priority_su > 0, row->account.high_priority_left_su,
+                     cell);
 }
 
 static void period(const void *place, struct cell *cell)

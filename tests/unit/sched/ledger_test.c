@@ -16,7 +16,7 @@
     "accounts:\n" \
     "  bio: {users: [ann, bob], quota: 100SU}\n" \
     "  geo: {users: [cat], quota: 100SU}\n" \
-    "  big: {users: [dan], quota: 1000SU, period: year}\n" \
+    "  big: {users: [dan], quota: 12000SU, period: year}\n" \
     "  vip: {users: [eve], quota: 100SU, high_priority: 10SU}\n"
 /* clang-format on */
 
@@ -167,14 +167,25 @@ static void the_quota_has_to_cover_the_nodes_that_the_job_gets(UNUSED void **sta
     assert_string_equal(world_nodes(world, job), "n1");
 }
 
-static void a_job_without_a_limit_starts_while_units_are_left(UNUSED void **state)
+static void a_job_without_a_limit_runs_while_units_are_left(UNUSED void **state)
 {
     struct world *world = world_new(CLUSTER ACCOUNTS);
+    struct world_job *endless = SUBMIT(world, 200 * HOUR, ANN);
 
-    assert_non_null(SUBMIT(world, 200 * HOUR, ANN)->run);
-    assert_non_null(SUBMIT(world, MINUTE, ANN)->run);
-    world_run_until(world, 100 * HOUR);
+    assert_non_null(endless->run);
+    assert_non_null(SUBMIT(world, HOUR, ANN)->run);
+    world_run_until(world, 150 * HOUR);
+    assert_int_equal(endless->end, 99 * HOUR + MINUTE);
     assert_string_equal(world_reason(world, SUBMIT(world, MINUTE, ANN)), "AssocGrpBillingMinutes");
+}
+
+static void quotas_are_compared_over_a_year(UNUSED void **state)
+{
+    struct world *world = world_new(CLUSTER "accounts:\n"
+                                            "  a: {users: [ann], quota: 100SU, period: month}\n"
+                                            "  b: {users: [bob], quota: 1200SU, period: year}\n");
+
+    assert_float_equal(world_usage(world, "a", NULL).share_fraction, 0.5, 1e-6);
 }
 
 static void a_run_is_divided_between_the_periods_that_it_spans(UNUSED void **state)
@@ -248,7 +259,8 @@ int main(void)
         cmocka_unit_test(the_charge_is_for_what_is_allocated),
         cmocka_unit_test(a_job_that_would_overrun_the_quota_waits_for_the_next_period),
         cmocka_unit_test(the_quota_has_to_cover_the_nodes_that_the_job_gets),
-        cmocka_unit_test(a_job_without_a_limit_starts_while_units_are_left),
+        cmocka_unit_test(a_job_without_a_limit_runs_while_units_are_left),
+        cmocka_unit_test(quotas_are_compared_over_a_year),
         cmocka_unit_test(a_run_is_divided_between_the_periods_that_it_spans),
         cmocka_unit_test(usage_is_the_same_after_a_restart),
         cmocka_unit_test(limits_hold_back_one_user_and_not_the_next),

@@ -133,6 +133,7 @@ static void check_action(struct world *world, const struct sched_action *action)
         check(streq(action->run->partition, "spare"));
         return;
     }
+    check(action->kind == SCHED_START);
     check_nodes(world, action->run);
     hourly_cost[(struct world_job *)action->run->owner - world->jobs] =
         check_grant(world, action->run);

@@ -116,6 +116,11 @@ static void act(struct world *world, const struct sched_action *action)
         job->stops_at = MIN(job->stops_at, world->now + action->grace);
         return;
     }
+    if (action->kind == SCHED_LIMIT) {
+        job->run_time = MIN(job->run_time, action->run->time_limit);
+        job->stops_at = MIN(job->stops_at, job->start + job->run_time);
+        return;
+    }
     sched_withdraw(world->sched, take_ptr(&job->queued));
     job->run = action->run;
     job->start = world->now;
