@@ -41,9 +41,9 @@ static void note_setting(struct map *changes, struct subject subject, const char
 {
     AUTO_FREE char *detail = xasprintf("%s: %s -> %s", key, before, after);
     /* Renumbering a range would otherwise take a line for each node. */
-    bool counts_up = ends_with(key, ".address") || ends_with(key, ".mac");
+    bool per_node = ends_with(key, ".address") || ends_with(key, ".mac");
 
-    note(changes, '~', subject, detail, counts_up ? key : detail);
+    note(changes, '~', subject, detail, per_node ? key : detail);
 }
 
 /* Looks at `hint` first, since the two lists are mostly in the same order. */

@@ -3,7 +3,6 @@
 #include "config/resolve.h"
 
 #define MAX_INTERFACES 64
-#define MAC_LAST UINT64_C(0xfffffffffffe)
 
 struct resolver {
     struct cluster *cluster;
@@ -13,19 +12,18 @@ struct resolver {
     struct error *err;
 };
 
-/* A list has an item for each node of the range. A single value counts up, by *step. */
-static int pick(const struct resolver *r, const struct value **value, size_t *step)
+/* A list has an item for each node of the range. */
+static int pick(const struct resolver *r, const struct value **value)
 {
     const struct value *list = *value;
 
-    *step = list->kind == VALUE_LIST ? 0 : r->place->index;
     if (list->kind != VALUE_LIST)
         return 0;
     if (list->count != r->place->count) {
         value_error(r->err, list, "this list has %zu item%s, but '%.100s' is %zu node%s",
                     list->count, plural(list->count), r->place->key->text, r->place->count,
                     plural(r->place->count));
-        return error_hint(r->err, "give one for each node, or a single one to count up from");
+        return error_hint(r->err, "give one for each node");
     }
     *value = value_item(list, r->place->index);
     return 0;
@@ -36,12 +34,10 @@ static int claim(const struct resolver *r, struct map *claims, uint64_t number, 
 {
     struct claim *claim = map_get_id(claims, number);
 
-    if (claim) {
-        value_error(r->err, at, "duplicate %s %s: %s has it on %s, and so has %s on %s (line %u)",
-                    what, text, r->node->name, r->interface->name, claim->node, claim->interface,
-                    claim->line);
-        return error_hint(r->err, "give each its own; a single value counts up over its range");
-    }
+    if (claim)
+        return value_error(
+            r->err, at, "duplicate %s %s: %s has it on %s, and so has %s on %s (line %u)", what,
+            text, r->node->name, r->interface->name, claim->node, claim->interface, claim->line);
     claim = pool_alloc(&r->cluster->store->pool, 1, sizeof(*claim));
     *claim = (struct claim){ r->node->name, r->interface->name, at->line };
     map_put_id(claims, number, claim);
@@ -51,26 +47,25 @@ static int claim(const struct resolver *r, struct map *claims, uint64_t number, 
 static int resolve_mac(const struct resolver *r, const struct value *value)
 {
     uint64_t mac;
-    size_t step;
 
-    if (pick(r, &value, &step) < 0)
+    if (pick(r, &value) < 0)
         return error_result(r->err);
     if (mac_parse_number(value->text, &mac, r->err) < 0)
         return value_locate(r->err, value);
-    mac += step;
-    if (mac > MAC_LAST)
-        return value_error(r->err, value, "counting up from here runs out of MAC addresses");
     text_copy(r->interface->mac, sizeof(r->interface->mac), mac_text(mac).text);
-    return claim(r, &r->cluster->store->macs, mac, "MAC address", r->interface->mac, value);
+    if (claim(r, &r->cluster->store->macs, mac, "MAC address", r->interface->mac, value) < 0)
+        return error_hint(r->err,
+                          "give each card its own; a range of nodes takes a list, 'mac: [A, B]'");
+    return 0;
 }
 
 static int resolve_address(const struct resolver *r, const struct value *value)
 {
     const struct network_config *network = r->interface->network;
+    size_t step = value->kind == VALUE_LIST ? 0 : r->place->index;
     uint32_t address;
-    size_t step;
 
-    if (pick(r, &value, &step) < 0)
+    if (pick(r, &value) < 0)
         return error_result(r->err);
     if (ipv4_parse(value->text, &address, r->err) < 0)
         return value_locate(r->err, value);
@@ -84,8 +79,10 @@ static int resolve_address(const struct resolver *r, const struct value *value)
             r->err, value, "duplicate address %s: %s has it on %s, and so has the head (line %u)",
             ipv4_text(address).text, r->node->name, r->interface->name, network->line);
     r->interface->address = address;
-    return claim(r, &r->cluster->store->addresses, address, "address", ipv4_text(address).text,
-                 value);
+    if (claim(r, &r->cluster->store->addresses, address, "address", ipv4_text(address).text,
+              value) < 0)
+        return error_hint(r->err, "give each its own; a single address counts up over its range");
+    return 0;
 }
 
 static int resolve_interface(const struct resolver *r, const struct member *entry)

@@ -32,8 +32,7 @@ int plan_read_source(const struct lab *lab, struct strbuf *source, struct error 
 }
 
 /* Lays the stand-ins over one entry of `nodes`. */
-static int plan_entry(struct stand_in *stand_in, const struct cluster *site, struct member *member,
-                      struct error *err)
+static int plan_entry(struct stand_in *stand_in, struct member *member, struct error *err)
 {
     AUTO_STRLIST struct strlist names = { 0 };
 
@@ -41,7 +40,7 @@ static int plan_entry(struct stand_in *stand_in, const struct cluster *site, str
         return error_result(err);
     stand_in->nodes = member->key->text;
     stand_in->count = names.count;
-    stand_in->node = cluster_find_node(site, names.items[0]);
+    stand_in->node = cluster_find_node(stand_in->site, names.items[0]);
     stand_in->entry = member->value;
     stand_in_apply(stand_in);
     member->value = stand_in->entry;
@@ -65,10 +64,10 @@ int plan_make(const struct lab *lab, const struct strbuf *source, const struct s
     struct value nodes = *value_get(root, "nodes");
     struct member *entries =
         pool_adopt(&pool, xmemdup(nodes.members, nodes.count * sizeof(*entries)));
-    struct stand_in stand_in = { lab, kernelless, &pool, .notes = notes };
+    struct stand_in stand_in = { lab, site, kernelless, &pool, .notes = notes };
 
     for (size_t i = 0; i < nodes.count; i++) {
-        if (plan_entry(&stand_in, site, &entries[i], err) < 0)
+        if (plan_entry(&stand_in, &entries[i], err) < 0)
             return error_result(err);
     }
     for (size_t i = 0; i < site->warnings.count; i++)

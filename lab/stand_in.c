@@ -66,6 +66,20 @@ PRINTF_LIKE(3, 4) static void note(struct stand_in *s, const char *kind, const c
         strlist_addf(s->notes, "%s: %s: %s", kind, s->nodes, what);
 }
 
+/* One for each node of the entry, and none that the site has. */
+static const struct value *make_up_macs(struct stand_in *s)
+{
+    AUTO_STRLIST struct strlist macs = { 0 };
+
+    while (macs.count < s->count) {
+        struct address_text mac = mac_text(FIRST_MAC + s->macs_tried++);
+
+        if (!cluster_find_mac(s->site, mac.text))
+            strlist_add(&macs, mac.text);
+    }
+    return value_new_list(s->pool, &macs);
+}
+
 static void supply_interfaces(struct stand_in *s)
 {
     for (size_t i = 0; i < s->node->n_interfaces; i++) {
@@ -74,9 +88,7 @@ static void supply_interfaces(struct stand_in *s)
         if (interface->unsupported) {
             note(s, "skipped", "interface %s (InfiniBand, a VLAN or a bond)", interface->name);
         } else if (!interface->mac[0]) {
-            set_text(s, KEYS("interfaces", interface->name, "mac"),
-                     mac_text(FIRST_MAC + s->macs_given).text);
-            s->macs_given += s->count;
+            set(s, KEYS("interfaces", interface->name, "mac"), make_up_macs(s));
             note(s, "stand-in", "a made-up MAC address on %s", interface->name);
         }
     }

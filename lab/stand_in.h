@@ -5,10 +5,11 @@
 
 struct stand_in {
     const struct lab *lab;
+    const struct cluster *site;
     const struct strlist *kernelless;
     struct pool *pool;
     struct strlist *notes;
-    uint64_t macs_given;
+    uint64_t macs_tried;
     /* Set for each entry: */
     const char *nodes; /* its key */
     size_t count;

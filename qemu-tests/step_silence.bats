@@ -13,7 +13,7 @@ nodes:
   n[1-2]:
     image: default
     interfaces:
-      eth0: {network: mgmt, address: 10.10.1.1, mac: '02:d0:00:00:00:01'}
+      eth0: {network: mgmt, address: 10.10.1.1}
     hardware: {cores: 2, memory: 8G}
 partitions:
   main: {nodes: 'n[1-2]', default: true}

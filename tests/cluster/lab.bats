@@ -50,6 +50,8 @@ nodes:
       eno1: {network: mgmt, address: 192.168.5.1}
       eno2: {network: data, address: 192.168.6.1}
       ib0: {network: fast, address: 192.168.7.1}
+  # With the first address that the lab would make up.
+  login1: {interfaces: {eno1: {network: mgmt, address: 192.168.5.99, mac: '02:d0:00:00:00:01'}}}
 END
 }
 

@@ -25,7 +25,8 @@ static const char site[] =
     "    power: {type: ipmi}\n"
     "    interfaces:\n"
     "      ib0: {network: fast, address: 10.30.1.1}\n"
-    "      eth0: {network: mgmt, address: 10.10.1.255, mac: 02-00-00-00-00-FF}\n"
+    "      eth0: {network: mgmt, address: 10.10.1.255, mac: [02-00-00-00-00-FF,"
+    " 020000000100, 020000000101]}\n"
     "  gpu[1-2]:\n"
     "    profiles: [big, gpu]\n"
     "    hardware: {cores: 64}\n"
@@ -196,11 +197,11 @@ static void a_diff_folds_nodes_and_only_some_changes_need_a_reboot(UNUSED void *
     } cases[] = {
         { "cluster: site", "cluster: site # moved\n", "", false },
         { "image: debian", "image: rocky", "~ nodes n[9-11]: image: debian -> rocky", true },
-        { "n[9-11]", "n[9,11-13]",
+        { "n[9-11]", "n[9,11-12]",
           "~ node n11: interfaces.ib0.address: 10.30.1.3 -> 10.30.1.2|"
           "~ node n11: interfaces.eth0.address: 10.10.2.1 -> 10.10.2.0|"
           "~ node n11: interfaces.eth0.mac: 02:00:00:00:01:01 -> "
-          "02:00:00:00:01:00|+ nodes n[12-13]|- node n10",
+          "02:00:00:00:01:00|+ node n12|- node n10",
           false },
         { "10.10.1.255", "10.10.5.1",
           "~ nodes n[9-11]: interfaces.eth0.address: 10.10.1.255 -> 10.10.5.1, and so on", true },
