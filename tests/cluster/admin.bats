@@ -65,7 +65,7 @@ with_node_key() { edited "s|^    image: default|&\n    $1|"; }
 }
 
 @test "a node that leaves the configuration is cut off, and comes back with it" {
-    on_head drover apply "$(edited 's/n\[1-2\]/n1/')"
+    on_head drover apply "$(edited "s/n\[1-2\]/n1/; s/, '[0-9a-f:]*02'//")"
     run -1 on_head drover node list n2
     prints n1 as_user user1 srun hostname
     on_head drover apply "$LAB/cluster.yaml"

@@ -113,7 +113,7 @@ resume_until_held() {
     moved=$(submit --wrap "echo \$SLURMD_NODENAME >>moved; $(gated removed)")
     stays=$(submit -w n2 --wrap "$(gated removed)")
     soon n1 written moved
-    run -0 apply_edited 's/n\[1-2\]/n2/; s/10.10.1.1/10.10.1.2/; s/00:00:01/00:00:02/'
+    run -0 apply_edited "s/n\[1-2\]/n2/; s/10.10.1.1/10.10.1.2/; s/'[0-9a-f:]*01', //"
     [[ $output == *"removing node n1 requeues job $moved"* ]]
     soon "n1 n2" written moved
     open_gate removed
