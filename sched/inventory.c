@@ -12,7 +12,9 @@ static struct amount size_of(const struct node *node)
 
     if (!node->reported) {
         size.cores = hardware->cores ? hardware->cores : UNKNOWN_COUNT;
-        size.gpus = hardware->gpus ? hardware->gpus : UNKNOWN_COUNT;
+        /* A description of the hardware that mentions no GPUs is taken to mean that it has none. */
+        size.gpus = hardware->gpus || (hardware->cores && !hardware->gpu_type) ? hardware->gpus
+                                                                               : UNKNOWN_COUNT;
         size.memory_mib = hardware->memory_mib ? (int64_t)hardware->memory_mib : UNKNOWN_MEMORY;
     }
     if (node->config->job_memory_mib)

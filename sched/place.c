@@ -112,12 +112,17 @@ bool place_allows(const struct sched *sched, const struct shape *shape, uint32_t
                 : !node->reported && !node->available;
 }
 
+static bool overlaps(const struct search *search, int64_t start, int64_t end)
+{
+    return search->start < end && start < end_within(search->shape->queue, search->end);
+}
+
 static bool is_reserved(const struct sched *sched, const struct search *search, uint32_t node)
 {
     for (size_t i = 0; i < sched->n_reservations; i++) {
         const struct reservation *reservation = sched->reservations[i];
 
-        if (reservation->public.start < search->end && search->start < reservation->public.end &&
+        if (overlaps(search, reservation->public.start, reservation->public.end) &&
             reservation != search->shape->queue->reservation &&
             bitmap_has(reservation->nodes, node))
             return true;
@@ -145,7 +150,7 @@ struct amount place_room(const struct sched *sched, struct search *search, uint3
     for (uint32_t at = node->claims; at; at = sched->claims[at - 1].next) {
         const struct claim *claim = &sched->claims[at - 1];
 
-        if (claim->start < search->end && search->start < claim->end) {
+        if (overlaps(search, claim->start, claim->end)) {
             room.cores = MIN(room.cores, claim->spare.cores);
             room.gpus = MIN(room.gpus, claim->spare.gpus);
             room.memory_mib = MIN(room.memory_mib, claim->spare.memory_mib);

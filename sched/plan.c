@@ -71,7 +71,7 @@ static bool claim_if_it_fits(struct outlook *outlook, const uint64_t *preempted)
 
         add_claim(sched, (struct claim){ .node = share->node,
                                          .start = search.start,
-                                         .end = search.end,
+                                         .end = end_within(search.shape->queue, search.end),
                                          .spare = amount_minus(room, share_amount(share)) });
     }
     return true;

@@ -1,7 +1,7 @@
 /*
  * Nodes set aside for a time. Other jobs start on them only if they will end before it begins; jobs
- * that name it run only on its nodes, and start only while it lasts. The caller stores them,
- * and cuts the time limits of such jobs.
+ * that name it run only on its nodes, and only while it lasts. The caller stores them, and
+ * changes the time limits of runs when it moves their reservation's end.
  */
 #pragma once
 #include "sched/sched.h"

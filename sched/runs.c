@@ -70,7 +70,9 @@ static struct run *run_from_placement(struct sched *sched, const struct entry *e
                               .rate = rate,
                               .n_shares = sched->n_placed,
                               .shares = sched->placement };
+    int64_t latest = end_within(entry_shape(entry)->queue, SCHED_NEVER);
 
+    like.time_limit = MIN(like.time_limit, MAX(latest - start, 1));
     return new_run(sched, &like, entry->lane->key.member, entry->lane->holding);
 }
 

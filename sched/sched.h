@@ -38,7 +38,10 @@ struct sched_capacity {
     const char *gpu_type; /* may be NULL; a configured gpu_type takes its place */
 };
 
-/* Until this call a node has what is configured, and whatever a job asks for of the rest. */
+/*
+ * Until this call a node has what is configured, and whatever a job asks for of the rest. With its
+ * cores configured and no word of GPUs, it has none.
+ */
 void sched_node_report(struct sched *sched, uint32_t index, const struct sched_capacity *capacity);
 
 /* Nodes start out unavailable. Only compute nodes with a known number of cores ever take jobs. */

@@ -279,6 +279,12 @@ static inline int64_t end_after(int64_t start, int64_t time_limit)
     return time_limit >= SCHED_UNLIMITED ? SCHED_NEVER : start + time_limit;
 }
 
+/* A job ends with its reservation at the latest. */
+static inline int64_t end_within(const struct queue *queue, int64_t end)
+{
+    return queue->reservation ? MIN(end, queue->reservation->public.end) : end;
+}
+
 /* Something happened that calls for a pass. It `loosens` if a job that failed may now start. */
 static inline void note_event(struct sched *sched, bool loosens)
 {

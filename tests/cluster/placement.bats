@@ -44,6 +44,8 @@ would_use() { user1 sbatch --test-only "$@" --wrap true 2>&1; }
     [[ $output == *"the most in partition 'main' is 512"* ]]
     run -1 would_use -p main --time=25:00:00
     [[ $output == *"allows at most 1d"* ]]
+    run -1 would_use -p main --gpus=1
+    [[ $output == *"needs 1 GPU"* ]]
     run -1 would_use
     [[ $output == *"-p: main, memory, shared"* ]]
 }

@@ -236,6 +236,25 @@ static void a_reservation_serves_only_those_that_it_is_for(UNUSED void **state)
     assert_string_equal(world_reason(world, late), "ReservationDeleted");
 }
 
+static void what_follows_a_reservation_is_not_in_the_way_of_its_jobs(UNUSED void **state)
+{
+    struct world *world = world_new(TWO_NODES);
+    const struct sched_reservation reservations[] = {
+        { .name = "course", .start = EPOCH, .end = EPOCH + HOUR, .nodes = "n1", .users = "ann" },
+        { .name = "repair", .start = EPOCH + DAY, .end = EPOCH + 2 * DAY, .maintenance = true },
+    };
+    struct error err = { 0 };
+
+    for (size_t i = 0; i < ARRAY_SIZE(reservations); i++)
+        assert_ok(sched_reserve(world->sched, &reservations[i], EPOCH, &err), &err);
+    struct world_job *wide = SUBMIT_FOR(world, HOUR, .tasks = 8);
+    struct world_job *endless = SUBMIT(world, HOUR, .reservation = "course");
+
+    assert_non_null(endless->run);
+    assert_int_equal(endless->run->time_limit, HOUR);
+    assert_int_equal(world_expected_start(world, wide), HOUR);
+}
+
 static void a_job_far_back_in_a_long_queue_gets_a_lower_bound(UNUSED void **state)
 {
     struct world *world = world_new(TWO_NODES);
@@ -266,6 +285,7 @@ int main(void)
         cmocka_unit_test(a_new_configuration_keeps_jobs_and_runs),
         cmocka_unit_test(jobs_keep_out_of_a_maintenance_window),
         cmocka_unit_test(a_reservation_serves_only_those_that_it_is_for),
+        cmocka_unit_test(what_follows_a_reservation_is_not_in_the_way_of_its_jobs),
         cmocka_unit_test(a_job_far_back_in_a_long_queue_gets_a_lower_bound),
     };
 
