@@ -7,6 +7,7 @@
 #include "head/jobs/queue.h"
 #include "head/jobs/run.h"
 #include "head/jobs/spec.h"
+#include "head/jobs/usage.h"
 
 /* Every field of Resources and of Files may change too, while the job waits. */
 static const struct {
@@ -122,6 +123,9 @@ static int change_time_limit(const struct target *target, Pb__JobRecord *record,
                          "Access/permission denied: only an admin may give a job more time");
     if (target->job->run && run_ending(target->job->run))
         return error_job_over(err);
+    if (target->job->run && before < 0 && *limit > 0 && !is_admin(target->request) &&
+        usage_check_limit(target->job->jobs, target->job->run->scheduled, *limit, err) < 0)
+        return error_result(err);
     record->time_limit_s = *limit;
     return 0;
 }

@@ -77,6 +77,22 @@ void usage_warn_of_quotas(struct jobs *jobs, const struct cluster *next, struct 
     }
 }
 
+int usage_check_limit(struct jobs *jobs, const struct sched_run *run, int64_t time_limit_s,
+                      struct error *err)
+{
+    AUTO_FREE struct sched_usage_row *rows = NULL;
+    int64_t now = now_s(), cost = sched_charge(run->rate, run->start + time_limit_s - now);
+    size_t count = run->account ? sched_usage(jobs->sched, now, &rows) : 0;
+
+    for (size_t i = 0; i < count; i++) {
+        if (!rows[i].user && streq(rows[i].account, run->account) && rows[i].left >= 0 &&
+            cost > rows[i].left)
+            return error_set(err, EDQUOT, "that time may cost %g SU, and account '%s' has %g left",
+                             in_su(cost), run->account, in_su(rows[i].left));
+    }
+    return 0;
+}
+
 static int restore_row(sqlite3_stmt *row, void *arg, UNUSED struct error *err)
 {
     const struct sched_usage_record total = {

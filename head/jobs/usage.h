@@ -12,4 +12,8 @@ double usage_charge(struct jobs *jobs, struct sched_run *run, int64_t end);
 void usage_warn_of_cost(struct jobs *jobs, const Pb__JobInfo *info, struct strlist *warnings);
 void usage_warn_of_quotas(struct jobs *jobs, const struct cluster *next, struct strlist *warnings);
 
+/* Whether the quota covers that time limit, for a run that has none. */
+int usage_check_limit(struct jobs *jobs, const struct sched_run *run, int64_t time_limit_s,
+                      struct error *err);
+
 int usage_restore(struct jobs *jobs, struct error *err);

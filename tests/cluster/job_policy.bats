@@ -94,6 +94,8 @@ END
 @test "a job without a time limit gets one when the quota is spent" {
     job=$(as_user user2 sbatch --parsable --output=/dev/null --wrap "$(gated never)")
     wait_until 30 job_is "$job" RUNNING
+    run -1 as_user user2 scontrol update JobId="$job" TimeLimit=60
+    [[ $output == *"account 'biology' has"* ]]
     run -0 apply_edited 's/100SU/0SU/'
     [[ $output == *"ends job $job"* ]]
     [[ $(listed "$job" %l) == 1:?? ]]
