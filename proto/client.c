@@ -68,11 +68,14 @@ int client_call_patiently(struct client *client, const ProtobufCMessage *request
         /* A call that waited for long had a daemon: this outage is a new one. */
         if (!away_since_ms || now_ms - start_ms > CLIENT_PATIENCE_MS / 2)
             away_since_ms = now_ms;
-        if (now_ms - away_since_ms > CLIENT_PATIENCE_MS)
+
+        int64_t until_ms = client->deadline_ms ?: away_since_ms + CLIENT_PATIENCE_MS;
+
+        if (now_ms >= until_ms)
             return result;
         if (!announced && now_ms - away_since_ms > SILENT_PATIENCE_MS) {
             fprintf(stderr, "%s: %s; trying for up to %d s\n", program_invocation_short_name,
-                    err->cause, CLIENT_PATIENCE_MS / 1000);
+                    err->cause, (int)((until_ms - away_since_ms) / 1000));
             announced = true;
         }
         poll(NULL, 0, pause_ms);

@@ -5,6 +5,7 @@
 struct client {
     int fd; /* -1 until it is needed */
     uint32_t last_id;
+    int64_t deadline_ms; /* on the steady clock: if set, it is this long that a call is patient */
 };
 
 #define CLIENT_INIT                                                                                \

@@ -62,12 +62,10 @@ static int wait_until_ready(const struct invocation *call, struct error *err)
 
     if (units_parse_duration(timeout ? timeout : DEFAULT_TIMEOUT, &seconds, err) < 0)
         return error_usage(err, "--timeout: %s", err->cause);
-
-    int64_t deadline_ms = clock_steady_ms() + seconds * 1000;
-
+    client.deadline_ms = clock_steady_ms() + seconds * 1000;
     request.nodes = call->argv[0];
     do {
-        int64_t left_ms = deadline_ms - clock_steady_ms();
+        int64_t left_ms = client.deadline_ms - clock_steady_ms();
 
         request.timeout_ms = MIN(MAX(left_ms, 0), LONGEST_CALL_MS);
         message_free(take_ptr(&late));
@@ -76,7 +74,7 @@ static int wait_until_ready(const struct invocation *call, struct error *err)
             return error_result(err);
         if (!late->n_nodes)
             return 0;
-    } while (clock_steady_ms() < deadline_ms);
+    } while (clock_steady_ms() < client.deadline_ms);
     error_set(err, ETIMEDOUT, "%zu node%s not ready after %s", late->n_nodes,
               late->n_nodes == 1 ? " is" : "s are", units_duration(seconds).text);
 

@@ -129,6 +129,7 @@ END
 @test "the head can be killed and started" {
     lab fault head-kill
     run -1 on_head pgrep -x droverd
+    run -1 on_head timeout 30 drover node wait --timeout 0 @all
     lab fault head-start
     on_head drover node wait --timeout 30 @all
 }
