@@ -235,3 +235,19 @@ int command_uint(const struct invocation *call, const char *name, uint64_t min, 
         return error_usage(err, "--%s: %s", name, err->cause);
     return 0;
 }
+
+int command_confirm(const struct invocation *call, const char *harm, struct error *err)
+{
+    char answer[16] = "";
+
+    if (command_flag(call, "yes"))
+        return 0;
+    if (isatty(STDIN_FILENO)) {
+        fflush(stdout);
+        fprintf(stderr, "This would %s. Go on? [y/N] ", harm);
+        if (fgets(answer, sizeof(answer), stdin) && (*answer == 'y' || *answer == 'Y'))
+            return 0;
+    }
+    error_set(err, ECANCELED, "this would %s; nothing was done", harm);
+    return error_hint(err, "--yes answers for scripts");
+}

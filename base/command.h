@@ -25,6 +25,11 @@ struct invocation {
         .name = "json", .help = "print JSON"                                                       \
     }
 
+#define COMMAND_OPTION_YES                                                                         \
+    {                                                                                              \
+        "yes", NULL, "do not ask first", 'y'                                                       \
+    }
+
 struct command {
     const char *name;
     const char *usage; /* the operands: "NODES REASON" */
@@ -50,6 +55,9 @@ void command_values(const struct invocation *call, const char *name, struct strl
 /* Leaves *out alone if the option was not given. A bad value is a usage error. */
 int command_uint(const struct invocation *call, const char *name, uint64_t min, uint64_t max,
                  uint64_t *out, struct error *err);
+
+/* Asks on the terminal, unless --yes was given. "This would ..." goes before `harm`. */
+int command_confirm(const struct invocation *call, const char *harm, struct error *err);
 
 static inline bool command_flag(const struct invocation *call, const char *name)
 {

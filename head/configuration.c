@@ -55,20 +55,28 @@ static int consider(struct request *request, struct cluster **next, struct error
     struct head *head = request->head;
     AUTO_STRLIST struct strlist changes = { 0 };
     AUTO_STRLIST struct strlist warnings = { 0 };
+    AUTO_STRLIST struct strlist casualties = { 0 };
     Pb__ConfigApplied reply = PB__CONFIG_APPLIED__INIT;
 
     strlist_add_vector(&warnings, (const char *const *)(*next)->warnings.items);
-    if (check_with_modules(head, *next, &warnings, err) < 0 || db_check_writable(head->db, err) < 0)
+    if (check_with_modules(head, *next, &warnings, err) < 0 ||
+        (!message->dry_run && db_check_writable(head->db, err) < 0))
         return error_result(err);
     cluster_diff(head->cluster, *next, &changes);
-    if (!message->dry_run)
+    HEAD_TELL_MODULES(head, list_casualties, *next, &casualties)
+
+    bool applies = !message->dry_run && (message->confirmed || !casualties.count);
+
+    if (applies)
         put_in_force(request, take_ptr(next));
     reply.changes = changes.items;
     reply.n_changes = changes.count;
     reply.warnings = warnings.items;
     reply.n_warnings = warnings.count;
+    reply.casualties = casualties.items;
+    reply.n_casualties = casualties.count;
     reply.revision = head->revision;
-    request_reply_durable(request, &reply.base);
+    (applies ? request_reply_durable : request_reply)(request, &reply.base);
     return 0;
 }
 

@@ -4,6 +4,7 @@
 #include "base/error.h"
 #include "base/fs.h"
 #include "base/log.h"
+#include "base/units.h"
 #include "base/workers.h"
 #include "base/xalloc.h"
 #include "head/schema.h"
@@ -12,8 +13,11 @@
 #include <event2/event.h>
 #include <fcntl.h>
 #include <pthread.h>
+#include <sys/statvfs.h>
 
 #define RETRY_MS 500
+/* New work is refused before commits fail, since its reply would wait until they work again. */
+#define MIN_ROOM (MIB / 4)
 
 /* A statement, or with no `sql` a callback. */
 struct entry {
@@ -164,11 +168,24 @@ void db_after_commit(struct db *db, void (*done)(void *arg), void *arg)
     enqueue(db, (struct entry){ .done = done, .arg = arg });
 }
 
+static bool disk_is_full(const char *path)
+{
+    struct statvfs disk;
+
+    /* A file system with no limit has no blocks. */
+    return statvfs(path, &disk) == 0 && disk.f_blocks &&
+           (geteuid() == 0 ? disk.f_bfree : disk.f_bavail) * disk.f_frsize < MIN_ROOM;
+}
+
 int db_check_writable(struct db *db, struct error *err)
 {
-    if (!db->trouble.code)
+    if (db->trouble.code)
+        error_set(err, db->trouble.code, "the head cannot write %s: %s", db->path,
+                  db->trouble.cause);
+    else if (disk_is_full(db->path))
+        error_set(err, ENOSPC, "the head cannot write %s: the disk is full", db->path);
+    else
         return 0;
-    error_set(err, db->trouble.code, "the head cannot write %s: %s", db->path, db->trouble.cause);
     return error_hint(err, "make room on that disk, or repair it; the head then goes on by itself");
 }
 
@@ -220,6 +237,8 @@ int db_open(struct event_base *base, const char *path, struct db **out, struct e
 
     if (open_checked(path, &writer, err) < 0) {
         sql_close(writer);
+        if (!err->hint[0] && (err->code == ENOSPC || disk_is_full(path)))
+            error_hint(err, "its disk is full: make room there, and start again");
         if (!err->hint[0])
             error_hint(err, "put back a copy of the state folder, or move it away to start anew");
         return error_prefix(err, "cannot use the database %s", path);

@@ -41,7 +41,9 @@ void db_write_values(struct db *db, const char *sql, const struct db_value *valu
 /* Calls `done` on the loop, in order and never at once, when all queued so far is on disk. */
 void db_after_commit(struct db *db, void (*done)(void *arg), void *arg);
 
-/* Fails while commits do, as on a full disk. They are retried for ever; new work should be refused.
+/*
+ * Fails while commits do, or the disk is all but full. Commits are retried for ever; new work
+ * should be refused.
  */
 int db_check_writable(struct db *db, struct error *err);
 

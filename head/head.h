@@ -48,6 +48,8 @@ struct head_module {
     /* May refuse a configuration or add warnings, but changes nothing. */
     int (*check_config)(struct head *head, const struct cluster *next, struct strlist *warnings,
                         struct error *err);
+    /* Adds a line for each job that the configuration would kill. */
+    void (*list_casualties)(struct head *head, const struct cluster *next, struct strlist *lines);
     /* head->cluster has changed. `previous` is freed afterwards: drop every pointer into it. */
     void (*config_applied)(struct head *head, const struct cluster *previous);
     void (*node_event)(struct head *head, struct node *node, enum node_event event);

@@ -50,7 +50,7 @@ static int configure_head(struct lab *lab, const struct strbuf *source, struct e
         enter_head(lab->dir, err) < 0 || images_supply(lab, &kernelless, err) < 0 ||
         (kernelless.count && write_plan(lab, source, &kernelless, &said_before, err) < 0))
         return error_result(err);
-    if (drover_run_quietly(SPAWN_ARGV("apply", path), err) < 0)
+    if (drover_run_quietly(SPAWN_ARGV("apply", "--yes", path), err) < 0)
         return error_prefix(err, "cannot apply the lab's configuration");
     return 0;
 }

@@ -53,8 +53,8 @@ clear_queue() {
     wait_until 30 queue_is_empty
 }
 
-# apply_edited SED_SCRIPT: applies the lab's configuration with that change.
+# apply_edited SED_SCRIPT [OPTION]...: applies the lab's configuration with that change.
 apply_edited() {
     sed "$1" "$LAB/cluster.yaml" >"$BATS_TEST_TMPDIR/edited.yaml"
-    on_head drover apply "$BATS_TEST_TMPDIR/edited.yaml"
+    on_head drover apply "${@:2}" "$BATS_TEST_TMPDIR/edited.yaml"
 }

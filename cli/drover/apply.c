@@ -11,6 +11,19 @@
 #include <inttypes.h>
 #include <stdio.h>
 
+static void print_review(const Pb__ConfigApplied *applied)
+{
+    for (size_t i = 0; i < applied->n_warnings; i++)
+        fprintf(stderr, "drover: warning: %s\n", text_printable(applied->warnings[i]));
+    for (size_t i = 0; i < applied->n_changes; i++)
+        puts(text_printable(applied->changes[i]));
+    if (!applied->n_changes)
+        puts("No setting changes.");
+    fflush(stdout);
+    for (size_t i = 0; i < applied->n_casualties; i++)
+        fprintf(stderr, "drover: warning: %s\n", text_printable(applied->casualties[i]));
+}
+
 static int apply(const struct invocation *call, struct error *err)
 {
     AUTO_CLIENT struct client client = CLIENT_INIT;
@@ -23,14 +36,17 @@ static int apply(const struct invocation *call, struct error *err)
     request.file_name = call->argv[0];
     request.text = message_bytes(&text);
     request.dry_run = command_flag(call, "dry-run");
+    request.confirmed = command_flag(call, "yes");
     if (client_call(&client, &request.base, &pb__config_applied__descriptor, &applied, err) < 0)
         return error_result(err);
-    for (size_t i = 0; i < applied->n_warnings; i++)
-        fprintf(stderr, "drover: warning: %s\n", text_printable(applied->warnings[i]));
-    for (size_t i = 0; i < applied->n_changes; i++)
-        puts(text_printable(applied->changes[i]));
-    if (!applied->n_changes)
-        puts("No setting changes.");
+    print_review(applied);
+    if (applied->n_casualties && !request.confirmed && !request.dry_run) {
+        request.confirmed = true;
+        message_free(take_ptr(&applied));
+        if (command_confirm(call, "kill running jobs", err) < 0 ||
+            client_call(&client, &request.base, &pb__config_applied__descriptor, &applied, err) < 0)
+            return error_result(err);
+    }
     if (request.dry_run)
         puts("This was a dry run: nothing was applied.");
     else
@@ -55,7 +71,8 @@ const struct command apply_command = {
     .usage = "FILE",
     .summary = "Put a configuration in force, all of it or none, and show what changes",
     .example = "drover apply --dry-run cluster.yaml",
-    .options = COMMAND_OPTIONS({ "dry-run", NULL, "only show what would change", 'n' }),
+    .options = COMMAND_OPTIONS({ "dry-run", NULL, "only show what would change", 'n' },
+                               COMMAND_OPTION_YES),
     .min_args = 1,
     .max_args = 1,
     .run = apply,

@@ -126,19 +126,6 @@ static int show(const struct invocation *call, struct error *err)
     return 0;
 }
 
-static int confirm_removal(const char *image, struct error *err)
-{
-    char answer[16] = "";
-
-    if (isatty(STDIN_FILENO)) {
-        fprintf(stderr, "Erase image %s? [y/N] ", image);
-        if (fgets(answer, sizeof(answer), stdin) && (*answer == 'y' || *answer == 'Y'))
-            return 0;
-    }
-    error_set(err, ECANCELED, "this would erase image %s; nothing was removed", image);
-    return error_hint(err, "--yes answers for scripts");
-}
-
 static int remove_version(const struct invocation *call, struct error *err)
 {
     AUTO_CLIENT struct client client = CLIENT_INIT;
@@ -150,9 +137,10 @@ static int remove_version(const struct invocation *call, struct error *err)
 
     const Pb__ImageRef *ref = page->images[0]->ref;
     AUTO_FREE char *image = xasprintf("%s@%u", ref->name, ref->version);
+    AUTO_FREE char *harm = xasprintf("erase image %s", image);
 
     request.image = image;
-    if ((!command_flag(call, "yes") && confirm_removal(image, err) < 0) ||
+    if (command_confirm(call, harm, err) < 0 ||
         client_call(&client, &request.base, &pb__ok__descriptor, NULL, err) < 0)
         return error_result(err);
     printf("removed %s\n", image);
@@ -196,7 +184,7 @@ static const struct command remove_command = {
     .usage = "IMAGE",
     .summary = "Remove a version that no node runs; 'gc' then frees its room",
     .example = "drover image remove --yes default@1",
-    .options = COMMAND_OPTIONS({ "yes", NULL, "do not ask first", 'y' }),
+    .options = COMMAND_OPTIONS(COMMAND_OPTION_YES),
     .min_args = 1,
     .max_args = 1,
     .run = remove_version,

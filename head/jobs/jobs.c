@@ -53,8 +53,7 @@ static int start(struct head *head, struct error *err)
     return 0;
 }
 
-static int check_config(struct head *head, const struct cluster *next, struct strlist *warnings,
-                        UNUSED struct error *err)
+static void list_casualties(struct head *head, const struct cluster *next, struct strlist *lines)
 {
     const struct host *host;
     const struct seat *seat;
@@ -66,11 +65,16 @@ static int check_config(struct head *head, const struct cluster *next, struct st
             const Pb__JobInfo *info = seat->run->record->info;
 
             if (!run_ending(seat->run))
-                strlist_addf(warnings, "removing node %s %s job %s of %s", host->node->name,
+                strlist_addf(lines, "removing node %s %s job %s of %s", host->node->name,
                              may_requeue(info) ? "requeues" : "ends", job_name(info).text,
                              info->user);
         }
     }
+}
+
+static int check_config(struct head *head, const struct cluster *next, struct strlist *warnings,
+                        UNUSED struct error *err)
+{
     usage_warn_of_quotas(head->jobs, next, warnings);
     return 0;
 }
@@ -111,6 +115,7 @@ const struct head_module jobs_module = {
     .start = start,
     .handlers = handlers,
     .check_config = check_config,
+    .list_casualties = list_casualties,
     .config_applied = config_applied,
     .node_event = hosts_node_event,
     .status = report_status,

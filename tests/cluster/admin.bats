@@ -126,3 +126,19 @@ with_node_key() { edited "s|^    image: default|&\n    $1|"; }
     [[ $output == *"another droverd is using"* ]]
     node_is n1 ready
 }
+
+@test "a head with a full disk refuses changes at once, and goes on when there is room" {
+    mkdir "$BATS_TEST_TMPDIR/small"
+    cd "$BATS_TEST_TMPDIR/small"
+    # shellcheck disable=SC2016 # for the inner shell
+    run -0 unshare --mount timeout 120 bash -ec '
+        mkdir state && mount -t tmpfs -o size=3M state state
+        drover lab run --backend process --nodes 1 --dir . -- bash -ec "$0"' '
+        head -c 3M /dev/zero >state/filler || true
+        sbatch --wrap true || echo "sbatch $?"
+        drover apply cluster.yaml || echo "apply $?"
+        drover apply --dry-run cluster.yaml
+        rm state/filler
+        srun hostname'
+    [[ $output == *"disk is full"*"sbatch 1"*"disk is full"*"apply 1"*"dry run"*n1 ]]
+}

@@ -172,7 +172,7 @@ END
     image import passing "$PWD/root"
 
     says "default@1 is in use on n1" image remove --yes default@1
-    says "nothing was removed" image remove passing </dev/null
+    says "nothing was done" image remove passing </dev/null
     says "freed 0 B" image gc
     image remove --yes passing
     image gc

@@ -109,11 +109,15 @@ resume_until_held() {
         accounted "$job" State -X --duplicates
 }
 
-@test "removing a node requeues its job, and leaves the others running" {
+@test "removing a node asks first, requeues its job, and leaves the others running" {
     moved=$(submit --wrap "echo \$SLURMD_NODENAME >>moved; $(gated removed)")
     stays=$(submit -w n2 --wrap "$(gated removed)")
     soon n1 written moved
-    run -0 apply_edited "s/n\[1-2\]/n2/; s/10.10.1.1/10.10.1.2/; s/'[0-9a-f:]*01', //"
+    only_n2="s/n\[1-2\]/n2/; s/10.10.1.1/10.10.1.2/; s/'[0-9a-f:]*01', //"
+    run -1 apply_edited "$only_n2" </dev/null
+    [[ $output == *"removing node n1 requeues job $moved"*--yes* ]]
+    node_is n1 ready
+    run -0 apply_edited "$only_n2" --yes
     [[ $output == *"removing node n1 requeues job $moved"* ]]
     soon "n1 n2" written moved
     open_gate removed
