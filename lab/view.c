@@ -136,9 +136,11 @@ int view_open_way(const char *dir, struct error *err)
         struct stat st;
 
         if (stat(above, &st) == 0 && !(st.st_mode & S_IXOTH)) {
-            struct carried lab = pick_up(dir, dir);
+            AUTO_FREE char *next = xstrndup(dir, strchrnul(slash + 1, '/') - dir);
+            struct carried way = pick_up(next, next);
 
-            return cover(above, &lab, 1, err);
+            if (cover(above, &way, 1, err) < 0)
+                return error_result(err);
         }
     }
     return 0;

@@ -10,7 +10,7 @@ int view_make_head(const char *dir, struct error *err);
 /* From the head's view, gives a node its own /run, /proc and /sys. */
 int view_make_node(const char *dir, struct error *err);
 
-/* If a folder above the lab's is closed to ordinary users, shows only the lab's folder in it. */
+/* In each folder above the lab that is closed to ordinary users, shows only the way to the lab. */
 int view_open_way(const char *dir, struct error *err);
 
 /* Whether `path` is `folder` or lies under it. */

@@ -173,6 +173,15 @@ END
     run -1 drover lab exec -- true
 }
 
+@test "jobs see the project that holds the lab, but nothing else of a closed folder above it" {
+    mkdir -m 700 closed
+    mkdir -m 755 closed/project
+    touch closed/private closed/project/input
+    cd closed/project
+    run -0 --separate-stderr drover lab run --backend process -- srun sh -c 'ls ..; cp input output'
+    [[ $output == project && -e output ]]
+}
+
 @test "a site's file runs with stand-ins, which are listed" {
     own_lab
     write_site
