@@ -13,6 +13,8 @@ struct anchor {
     unsigned height;
 };
 
+#define NO_BREAK_SPACE "\u00a0" /* as in text copied from a web page */
+
 struct reader {
     yaml_parser_t parser;
     yaml_event_t event;
@@ -75,6 +77,9 @@ static int syntax_error(const struct reader *reader)
                     parser->context_mark.line + 1);
     else
         value_error(reader->err, &at, "bad YAML: %s", problem);
+    if (memmem(reader->text, reader->size, NO_BREAK_SPACE, strlen(NO_BREAK_SPACE)))
+        return error_hint(reader->err, "replace the file's no-break spaces with plain ones; or %s",
+                          syntax_hint(problem));
     return error_hint(reader->err, "%s", syntax_hint(problem));
 }
 

@@ -58,6 +58,7 @@ static void mistakes_are_refused_with_place_and_cause(UNUSED void **state)
           ":5:51: duplicate address 10.10.1.3: m has it on eth0, and so has n3 on eth0 (line 4)", "" },
         { PREAMBLE "nodes:\n  a: {" ETH0("10.10.1.1, mac: '02:00:00:00:00:0a'") "}\n"
           "  b: {" ETH0("10.10.1.2, mac: 0200.0000.000A") "}", "duplicate MAC address 02:00:00:00:00:0a", "" },
+        { "version: 1\ncluster:\u00a0a\nnodes: {}", "bad YAML", "no-break" },
         { PREAMBLE "nodes: {'n[1-2]': {" ETH0("10.10.1.1, mac: 020000000001") "}}", "duplicate MAC address 02:00:00:00:00:01: n2", "a list" },
         { PREAMBLE "nodes: {'n[1-2]': {" ETH0("10.10.1.1, mac: [020000000001]") "}}", "has 1 item, but 'n[1-2]' is 2 nodes", "" },
         { PREAMBLE "nodes: {n1: {" ETH0("10.10.1.1, mac: '02:00:00:00:00'") "}}", "not a MAC", "" },
