@@ -296,19 +296,21 @@ static uint32_t hand_out(uint32_t *has, uint32_t most, uint32_t step, uint32_t l
     return left - more;
 }
 
-/* Tasks fill the first nodes, unless they are to share cores. GPUs go round. */
+/* Tasks fill the first nodes, unless they share cores or have whole nodes. GPUs go round. */
 static void divide(struct sched *sched, const struct picker *picker)
 {
     const struct shape *shape = picker->shape;
     uint32_t tasks = shape->tasks ? shape->tasks - picker->count * shape->least_tasks : 0;
     uint32_t gpus = shape->spread_gpus ? shape->spread_gpus - picker->count : 0;
-    uint32_t step = shape->request.overcommit ? 1 : UINT32_MAX;
+    bool evenly = shape->request.overcommit || is_exclusive(shape);
 
     for (size_t i = 0; i < picker->count; i++)
         sched->placement[i] = (struct sched_share){ .node = picker->chosen[i].node,
                                                     .tasks = shape->least_tasks,
                                                     .gpus = shape->spread_gpus > 0 };
     while (tasks > 0 || gpus > 0) {
+        uint32_t step = evenly ? MAX(tasks / MAX(picker->count, 1), 1) : UINT32_MAX;
+
         for (size_t i = 0; i < picker->count; i++) {
             tasks = hand_out(&sched->placement[i].tasks, picker->chosen[i].tasks, step, tasks);
             gpus = hand_out(&sched->placement[i].gpus, picker->chosen[i].gpus, 1, gpus);

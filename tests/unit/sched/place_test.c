@@ -69,6 +69,7 @@ static void tasks_are_laid_out_as_slurm_does(UNUSED void **state)
         { { .min_nodes = 2, .tasks = 11, .overcommit = true }, "n1:6t1c0m0g n2:5t1c0m0g" },
         { { .min_cpus_per_node = 3 }, "n1:1t3c0m0g" },
         { { .exclusive = true }, "n1:1t4c8192m0g" },
+        { { .exclusive = true, .tasks = 6 }, "n1:3t4c8192m0g n2:3t4c8192m0g" },
         { { .all_memory = true }, "n1:1t1c8192m0g" },
         { { .tasks = 3, .memory_per_cpu_mib = 4 * GIGA }, "n1:2t2c8192m0g n2:1t1c4096m0g" },
         { { .partitions = "sized", .cpus_per_task = 3 }, "n1:1t3c300m0g" },
