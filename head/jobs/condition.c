@@ -1,12 +1,16 @@
 #include "head/jobs/condition.h"
 
 #include "base/error.h"
+#include "base/hostlist.h"
 #include "base/strbuf.h"
+#include "base/strlist.h"
 #include "base/units.h"
 #include "base/xalloc.h"
 
 #include <inttypes.h>
 #include <strings.h>
+
+#define MAX_TERMS 16384 /* about as many as could be written out */
 
 static const char *const kind_names[] = {
     [AFTER] = "after",
@@ -46,6 +50,35 @@ static struct term *add_term(struct condition *condition, enum term_kind kind)
     return term;
 }
 
+/* One target, or JOB_[TASKS] for several. */
+static int parse_targets(char *text, struct condition *condition, enum term_kind kind,
+                         struct error *err)
+{
+    AUTO_STRLIST struct strlist targets = { 0 };
+
+    if (!strchr(text, '['))
+        return parse_target(text, add_term(condition, kind), err);
+    if (hostlist_expand(text, &targets, err) < 0 || targets.count + condition->n_terms > MAX_TERMS)
+        return error_set(err, EINVAL, "'%.40s' is not a range of up to %d tasks", text, MAX_TERMS);
+    for (size_t i = 0; i < targets.count; i++) {
+        if (parse_target(targets.items[i], add_term(condition, kind), err) < 0)
+            return error_result(err);
+    }
+    return 0;
+}
+
+/* As strsep(), at a ',' or '?' outside brackets. */
+static char *next_item(char **rest)
+{
+    char *item = *rest, *end = item;
+
+    for (bool inside = false; *end && (inside || !strchr(",?", *end)); end++)
+        inside = *end == '[' || (inside && *end != ']');
+    *rest = end + (*end != '\0');
+    *end = '\0';
+    return item;
+}
+
 static int parse_item(char *item, struct condition *condition, struct error *err)
 {
     size_t kind = AFTER_ANY;
@@ -69,7 +102,7 @@ static int parse_item(char *item, struct condition *condition, struct error *err
     if (kind == SINGLETON)
         add_term(condition, SINGLETON);
     while (!is_empty(item)) {
-        if (parse_target(strsep(&item, ":"), add_term(condition, kind), err) < 0)
+        if (parse_targets(strsep(&item, ":"), condition, kind, err) < 0)
             return error_result(err);
     }
     return 0;
@@ -88,7 +121,7 @@ int condition_parse(const char *text, struct condition **out, struct error *err)
 
     condition->any = strchr(text, '?') != NULL;
     for (char *rest = copy; !is_empty(rest);) {
-        if (parse_item(strsep(&rest, ",?"), condition, err) < 0) {
+        if (parse_item(next_item(&rest), condition, err) < 0) {
             condition_free(condition);
             return error_result(err);
         }
@@ -151,6 +184,12 @@ enum verdict condition_judge(struct condition *condition, int64_t now, int64_t *
     return verdict;
 }
 
+static bool same_term(const struct term *a, const struct term *b)
+{
+    return a->kind == b->kind && a->job == b->job && a->task == b->task &&
+           a->delay_minutes == b->delay_minutes;
+}
+
 char *condition_text(const struct condition *condition)
 {
     struct strbuf text = { 0 };
@@ -158,7 +197,7 @@ char *condition_text(const struct condition *condition)
     for (size_t i = 0; i < condition->n_terms; i++) {
         const struct term *term = &condition->terms[i];
 
-        if (term->verdict == VERDICT_MET)
+        if (term->verdict == VERDICT_MET || (i > 0 && same_term(term, term - 1)))
             continue;
         if (text.length > 0)
             strbuf_putc(&text, condition->any ? '?' : ',');

@@ -86,12 +86,6 @@ static void add_resources(struct strbuf *env, const Pb__JobRecord *record)
         add_if_given(env, "SLURM_MEM_PER_CPU", record->memory_per_cpu_mib);
 }
 
-/* The distance between the tasks if it is always the same, or else 1. */
-static uint32_t array_step(const struct taskset *array)
-{
-    return array->n_ranges == 1 ? array->ranges[0].step : 1;
-}
-
 void env_for_job(const Pb__JobRecord *record, const char *cluster, const struct taskset *array,
                  struct strbuf *env)
 {
@@ -109,6 +103,7 @@ void env_for_job(const Pb__JobRecord *record, const char *cluster, const struct 
     add_text(env, "SLURM_JOB_QOS", *spec->qos ? spec->qos : "normal");
     add_text(env, "SLURM_JOB_RESERVATION", spec->reservation);
     add_text(env, "SLURM_JOB_CONSTRAINTS", spec->resources->constraint);
+    add_text(env, "SLURM_JOB_DEPENDENCY", spec->dependency);
     add_text(env, "SLURM_CLUSTER_NAME", cluster);
     add_text(env, "SLURM_SUBMIT_DIR", spec->submit_dir);
     add_text(env, "SLURM_SUBMIT_HOST", spec->submit_host);
@@ -124,7 +119,7 @@ void env_for_job(const Pb__JobRecord *record, const char *cluster, const struct 
     add_number(env, "SLURM_ARRAY_TASK_COUNT", array->count);
     add_number(env, "SLURM_ARRAY_TASK_MIN", array->ranges[0].first);
     add_number(env, "SLURM_ARRAY_TASK_MAX", array->ranges[array->n_ranges - 1].last);
-    add_number(env, "SLURM_ARRAY_TASK_STEP", array_step(array));
+    add_number(env, "SLURM_ARRAY_TASK_STEP", MAX(record->array_step, 1));
 }
 
 void env_for_step(const Pb__StepInfo *step, const struct layout *layout, bool preserve,

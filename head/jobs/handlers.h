@@ -46,3 +46,6 @@ static inline int error_job_over(struct error *err)
  */
 int check_filter_names(struct request *request, const Pb__JobFilter *filter,
                        int (*next)(struct request *request, struct error *err), struct error *err);
+
+/* Fails if the host list names a node that the cluster lacks. */
+int check_node_names(const struct cluster *cluster, const char *nodelist, struct error *err);

@@ -10,6 +10,7 @@ struct wish {
     uint32_t ntasks; /* 0: it follows from the nodes */
     uint32_t per_node, cpus_per_task, gpus_per_task, block, relative;
     bool as_job; /* each node gets the tasks that the job has there */
+    bool fill;   /* each node gets as many tasks as its cores have room for */
     bool exact, overcommit;
 };
 
@@ -54,6 +55,7 @@ static int make_wish(struct wish *wish, const struct layout *layout, const Pb__S
 {
     const Pb__Resources *asked = step->resources;
     bool shaped = asked->ntasks || asked->ntasks_per_node;
+    bool job_shaped = job->ntasks || job->ntasks_per_node || job->ntasks_per_gpu;
     bool own_gpus = asked->gpus || asked->gpus_per_node || asked->gpus_per_task;
 
     *wish = (struct wish){
@@ -62,9 +64,11 @@ static int make_wish(struct wish *wish, const struct layout *layout, const Pb__S
         .per_node = asked->ntasks_per_node,
         .cpus_per_task = asked->cpus_per_task ? asked->cpus_per_task : MAX(job->cpus_per_task, 1),
         .gpus_per_task = (own_gpus ? asked : job)->gpus_per_task,
-        .block = block_size(asked->distribution != PB__DISTRIBUTION__BLOCK ? asked : job),
+        .block = block_size(asked),
         .relative = step->relative,
-        .as_job = !shaped && (job->ntasks || job->ntasks_per_node || job->ntasks_per_gpu),
+        .as_job = !shaped && job_shaped,
+        .fill = !shaped && !job_shaped && asked->cpus_per_task &&
+                !(own_gpus ? asked : job)->gpus_per_task,
         .exact = step->exact || asked->cpus_per_task,
         .overcommit = asked->overcommit || job->overcommit,
     };
@@ -101,6 +105,8 @@ static uint32_t natural_tasks(const struct wish *wish, const struct layout_node 
 {
     if (wish->as_job)
         return MAX(node->job_tasks, 1);
+    if (wish->fill)
+        return MAX(node->held.cores / wish->cpus_per_task, 1);
     return MAX(wish->per_node, 1);
 }
 

@@ -30,7 +30,7 @@ static void looked_up(void *arg)
 {
     AUTO_FREE struct name_check *check = arg;
     struct error err = { 0 };
-    int result = check->unknown ? error_set(&err, EINVAL, "Invalid user: %.60s", check->unknown)
+    int result = check->unknown ? error_set(&err, ESRCH, "Invalid user: %.60s", check->unknown)
                                 : check->next(check->request, &err);
 
     if (result < 0)
@@ -38,7 +38,7 @@ static void looked_up(void *arg)
     strlist_free(&check->users);
 }
 
-static int check_nodes(const struct cluster *cluster, const char *nodelist, struct error *err)
+int check_node_names(const struct cluster *cluster, const char *nodelist, struct error *err)
 {
     AUTO_STRLIST struct strlist names = { 0 };
 
@@ -56,7 +56,7 @@ int check_filter_names(struct request *request, const Pb__JobFilter *filter,
 {
     struct name_check check = { .request = request, .next = next };
 
-    if (filter && check_nodes(request->head->cluster, filter->nodelist, err) < 0)
+    if (filter && check_node_names(request->head->cluster, filter->nodelist, err) < 0)
         return error_result(err);
     if (filter && filter->n_users > 10000)
         return error_set(err, E2BIG, "a filter may name 10000 users");

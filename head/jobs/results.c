@@ -27,6 +27,11 @@ static void note_script(struct run *run, const Pb__JobResult *result)
     const Pb__JobState state = script_state(result);
 
     step_info_add(info->steps[0], script);
+    /* When a job is stopped, its shell may pass on srun's status before the signal reaches it. */
+    if (ending && !result->script_ended_first && script->exit_code == 128 + SIGTERM) {
+        info->steps[0]->exit_code = 0;
+        info->steps[0]->signal = SIGTERM;
+    }
     step_info_close(info->steps[0]);
     info->exit_code = script->exit_code;
     info->signal = script->signal;

@@ -79,10 +79,18 @@ static int check_job(const struct request *request, Pb__JobRecord *record, struc
     if (*spec->array && taskset_parse(spec->array, jobs->cluster->scheduler.max_array_size, tasks,
                                       throttle, err) < 0)
         return error_prefix(err, "Invalid job array specification");
+    if (check_node_names(jobs->cluster, spec->resources->exclude, err) < 0)
+        return error_prefix(err, "--exclude");
     if (spec_settle_account(request, spec, err) < 0 || spec_measure(jobs, record, err) < 0 ||
         dependency_check(jobs, spec->dependency, NULL, err) < 0 ||
         tally_check(jobs, record->info, MAX(tasks->count, 1), err) < 0)
         return error_result(err);
+    if (!record->info->gpus &&
+        (spec->resources->cpus_per_gpu ||
+         spec->resources->memory_kind == PB__RESOURCES__MEMORY_KIND__MEMORY_PER_GPU)) {
+        error_set(err, EINVAL, "the job asks for cores or memory for each GPU, but for no GPU");
+        return error_hint(err, "add --gpus, or use --cpus-per-task and --mem");
+    }
     if (MAX(now_s(), spec->begin_time) >= spec_too_late(record)) {
         error_set(err, EINVAL,
                   "Requested time limit is invalid: the job could not end by its deadline");
@@ -113,6 +121,13 @@ static int answer_test(struct request *request, const Pb__JobRecord *record, Pb_
     return 0;
 }
 
+static uint32_t typed_step(const char *indexes)
+{
+    const char *colon = strchr(indexes, ':');
+
+    return colon ? (uint32_t)strtoul(colon + 1, NULL, 10) : 1;
+}
+
 /* Takes over the record and the tasks. */
 static uint64_t accept_job(struct jobs *jobs, Pb__JobRecord *record, struct taskset *tasks,
                            uint32_t throttle)
@@ -125,6 +140,7 @@ static uint64_t accept_job(struct jobs *jobs, Pb__JobRecord *record, struct task
         info->array_job = info->job;
         info->array_task = taskset_next(tasks, 0);
         field_take_text(&info->array_pending, taskset_text(tasks));
+        record->array_step = typed_step(info->spec->array);
         field_set_text(&info->spec->array, NULL); /* or every task would store it */
         array = array_create(jobs, info->job, tasks, throttle);
     }

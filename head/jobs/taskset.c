@@ -148,6 +148,14 @@ static bool skip(const char **at, char wanted)
     return true;
 }
 
+static bool skip_commas(const char **at)
+{
+    size_t count = strspn(*at, ",");
+
+    *at += count;
+    return count > 0;
+}
+
 static int read_range(const char **at, uint32_t limit, struct task_range *range, struct error *err)
 {
     if (!read_number(at, &range->first))
@@ -233,17 +241,19 @@ int taskset_parse(const char *text, uint32_t limit, struct taskset *set, uint32_
                   struct error *err)
 {
     AUTO_TASKSET struct taskset typed = { 0 };
-    const char *at = text;
+    const char *at = text + strspn(text, " ");
     bool open = skip(&at, '[');
 
     do {
         if (read_range(&at, limit, ARRAY_PUSH(typed.ranges, typed.n_ranges), err) < 0)
             return error_result(err);
-    } while (skip(&at, ','));
+        if (throttle && skip(&at, '%'))
+            read_number(&at, throttle); /* "%$UNSET" is no limit */
+    } while (skip_commas(&at) && *at);
     open = open && !skip(&at, ']');
-    if (throttle && skip(&at, '%') && !read_number(&at, throttle))
-        return error_set(err, EINVAL, "expected a number after '%%'");
-    if (open && !skip(&at, ']'))
+    if (throttle && skip(&at, '%'))
+        read_number(&at, throttle);
+    if (open)
         return error_set(err, EINVAL, "expected ']' at '%.20s'", at);
     if (*at)
         return error_set(err, EINVAL, "unexpected '%.20s'", at);

@@ -25,7 +25,7 @@ shown() { on_head scontrol -o show job "$1" | grep -oE " ($2)=[^ ]*" | xargs; }
         >"$(home_of user1)/s.sh"
     run -7 --separate-stderr user1 env SBATCH_TIMELIMIT=2 sbatch --parsable --wait --mem=1.5G s.sh -x
     prints -x written out
-    prints 'a b|2:00|1.50G|FAILED' listed "$output" '%j|%l|%m|%T'
+    prints "a b|2:00|1.50G|FAILED|$(home_of user1)/s.sh -x" listed "$output" '%j|%l|%m|%T|%o'
 }
 
 @test "--test-only says where a job would run, and queues nothing" {
@@ -44,6 +44,8 @@ shown() { on_head scontrol -o show job "$1" | grep -oE " ($2)=[^ ]*" | xargs; }
     prints $'a:biology\nb:physics' user1 squeue -h -S j -O 'name::,account:'
     prints '' user1 squeue -h -t R,SUSPENDED
     run -1 user1 squeue -j $((other + 100))
+    run -0 user1 squeue -h -u nobody-at-all
+    [[ $output == "squeue: warning: Invalid user"* ]]
 }
 
 @test "a job's name can neither drive a terminal nor break JSON" {
@@ -76,8 +78,9 @@ short        up      10:00      1  alloc n1' user1 sinfo
 
 @test "scontrol reads a job's new values as sbatch reads its options" {
     local job
-    job=$(submit --hold -t 9 --wrap true)
-    user1 scontrol update job="$job" timelimit-=2 Name=new MinMemoryNode=1g Part=short Requeue=0
+    job=$(submit --hold -t 9 --exclude=n3,n2 --wrap true)
+    prints 'n[2-3]' listed "$job" %x
+    user1 scontrol update job "$job" timelimit-=2 Name=new MinMemoryNode=1g Part=short Requeue=0
     prints 'JobName=new Requeue=0 TimeLimit=00:07:00 Partition=short MinMemoryNode=1G' \
         shown "$job" 'JobName|Requeue|TimeLimit|Partition|MinMemoryNode'
     run -2 user1 scontrol update job="$job" Colour=red
@@ -100,9 +103,35 @@ short        up      10:00      1  alloc n1' user1 sinfo
 
 @test "salloc gives its command the job, and srun then fits itself into it" {
     run -7 --separate-stderr user1 salloc -N2 -n4 sh -c \
-        'echo $SLURM_JOB_NODELIST; srun -n1 echo one; srun --ntasks-per-node=1 echo each; exit 7'
+        'echo $SLURM_JOB_NODELIST; srun -n1 echo one; srun -N2 --ntasks-per-node=1 echo each; exit 7'
     [[ $output == $'n[1-2]\none\neach\neach' ]]
     wait_until 30 queue_is_empty
+}
+
+placed() { user1 srun -l "$@" printenv SLURMD_NODENAME | sort -n | cut -d' ' -f2 | xargs; }
+
+@test "tasks are spread over whole nodes, and a step follows or overrides its job's order" {
+    prints 'n1 n1 n2 n2' placed --exclusive -N2 -c1
+    prints 'n2' placed -w 'n[2-3]' -n1
+    prints $'n2\nn1' user1 salloc -Q -N2 -n4 -m cyclic sh -c \
+        'for how in "" -mblock; do srun $how -o1 printenv SLURMD_NODENAME; done'
+}
+
+@test "a setting that could have no effect is refused" {
+    run -1 submit --exclude=n9 --wrap true
+    [[ $output == *"--exclude: Invalid node name n9"* ]]
+    run -1 submit --mem-per-gpu=1G --wrap true
+    [[ $output == *"for no GPU"* ]]
+}
+
+@test "a cancelled script shows the signal that stopped it, also from the middle of an srun" {
+    local job
+    job=$(submit --mail-type=FAIL,END --wrap 'srun sh -c "touch begun; exec sleep 60"')
+    wait_until 30 test -e "$(home_of user1)/begun"
+    user1 scancel "$job"
+    wait_until 30 job_is "$job" CANCELLED
+    prints 'CANCELLED|0:15' accounted "$job.batch" state,exitcode
+    prints 'ExitCode=0:15 MailType=END,FAIL' shown "$job" 'ExitCode|MailType'
 }
 
 @test "steps follow one another quietly, with closed streams and from the working directory" {

@@ -65,7 +65,7 @@ int argument_memory(const char *text, uint64_t *mib, struct error *err)
 {
     uint64_t bytes = 0;
 
-    if (units_parse_size(text, MIB, &bytes, err) < 0)
+    if (units_parse_size(text + strspn(text, " +"), MIB, &bytes, err) < 0)
         return error_result(err);
     *mib = (bytes + MIB - 1) / MIB;
     return 0;

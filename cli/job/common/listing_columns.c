@@ -69,8 +69,11 @@ static const char *read_width(const char *at, int *width)
 
 static void add_all_letters(struct listing *listing)
 {
-    for (const struct field *field = listing->fields; field->name; field++) {
-        if (field->letter)
+    for (const char *letter = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ"; *letter;
+         letter++) {
+        const struct field *field = field_lettered(listing->fields, *letter);
+
+        if (field)
             add_column(listing, (struct listing_column){ .field = field }, "|", 1);
     }
     listing->columns[listing->n_columns - 1].suffix[0] = '\0';

@@ -165,6 +165,25 @@ static int update_node(UNUSED const struct options *options, struct strlist word
     return query_call(&request.base, &pb__ok__descriptor, NULL, err);
 }
 
+/* "job 12 ..." means "job=12 ...". The result may be *storage, which the caller frees. */
+static struct strlist join_subject(struct strlist words, struct strlist *storage)
+{
+    if (words.count < 2 || word_value(words.items[0]) || word_value(words.items[1]))
+        return words;
+    strlist_addf(storage, "%s=%s", words.items[0], words.items[1]);
+    for (size_t i = 2; i < words.count; i++)
+        strlist_add(storage, words.items[i]);
+    return *storage;
+}
+
+static int delete_reservation(const struct options *options, struct strlist words,
+                              struct error *err)
+{
+    AUTO_STRLIST struct strlist joined = { 0 };
+
+    return scontrol_delete_reservation(options, join_subject(words, &joined), err);
+}
+
 static int update(const struct options *options, struct strlist words, struct error *err)
 {
     static const struct {
@@ -178,6 +197,9 @@ static int update(const struct options *options, struct strlist words, struct er
         { "ReservationName", 3, scontrol_update_reservation },
     };
 
+    AUTO_STRLIST struct strlist joined = { 0 };
+
+    words = join_subject(words, &joined);
     for (size_t i = 0; i < ARRAY_SIZE(subjects); i++) {
         for (size_t j = 0; j < words.count; j++) {
             if (word_is(words.items[j], subjects[i].key, subjects[i].shortest))
@@ -202,7 +224,7 @@ static const struct {
     { "requeuehold", 8, .run = requeue_hold },
     { "update", 1, .run = update },
     { "create", 2, .run = scontrol_create_reservation },
-    { "delete", 3, .run = scontrol_delete_reservation },
+    { "delete", 3, .run = delete_reservation },
     { "write", 5, .run = write_script },
     { "wait_job", 2, .run = wait_job },
     { "ping", 3, .run = ping },

@@ -137,11 +137,5 @@ int scontrol_update_reservation(UNUSED const struct options *options, struct str
 int scontrol_delete_reservation(UNUSED const struct options *options, struct strlist words,
                                 struct error *err)
 {
-    AUTO_STRLIST struct strlist joined = { 0 };
-
-    if (words.count == 2 && !word_value(words.items[0])) {
-        strlist_addf(&joined, "%s=%s", words.items[0], words.items[1]);
-        words = joined;
-    }
     return change_reservation(words, PB__RESERVATION_CHANGE__ACTION__DELETE, NULL, err);
 }

@@ -154,7 +154,7 @@ static int show_jobs_or_steps(const struct options *options, const char *name, b
     Pb__JobList request = PB__JOB_LIST__INIT;
 
     request.ended = !steps;
-    request.steps = steps || listing.details;
+    request.steps = steps || listing.details || name;
     request.estimate = !steps && name;
     if (argument_job_ids(name ? name : "", steps, &selection.ids, err) < 0 ||
         job_rows_load(&rows, &selection, request, err) < 0)

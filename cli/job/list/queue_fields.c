@@ -1,5 +1,7 @@
 #include "cli/job/list/queue_fields.h"
 
+#include "base/error.h"
+#include "base/hostlist.h"
 #include "base/xalloc.h"
 #include "cli/job/list/job_rows.h"
 #include "launch/pattern.h"
@@ -36,12 +38,12 @@ static void time_left(const void *place, struct cell *cell)
         cell_short_span(cell, MAX(row->wants.time_limit_s - job_row_elapsed_s(row), 0));
 }
 
-/* Without an estimate, a job is expected at its --begin. */
+/* Without an estimate, a job is expected at its --begin. One that never ran starts as it ends. */
 static int64_t expected_start(const struct job_row *row)
 {
     if (!row->job.start_time && is_pending(row) && row->spec.begin_time > row->now)
         return row->spec.begin_time;
-    return row->job.start_time;
+    return row->job.start_time ?: row->job.end_time;
 }
 
 static void start_time(const void *place, struct cell *cell)
@@ -160,6 +162,19 @@ static void at_least_one(const void *place, struct cell *cell)
     cell_integer(cell, MAX(*(const uint32_t *)place, 1));
 }
 
+static void sorted_nodes(const void *place, struct cell *cell)
+{
+    AUTO_STRLIST struct strlist names = { 0 };
+    struct error ignored; /* the head has read this list already */
+
+    hostlist_expand(*(char *const *)place, &names, &ignored);
+    hostlist_sort(&names);
+
+    AUTO_FREE char *text = hostlist_compress(names.items, names.count);
+
+    cell_printf(cell, "%s", text);
+}
+
 static void node_range(const void *place, struct cell *cell)
 {
     const struct job_row *row = place;
@@ -188,6 +203,20 @@ static void wait_status(const void *place, struct cell *cell)
     cell_integer(cell, row->job.exit_code << 8 | row->job.signal);
 }
 
+/* Unlike sacct, scontrol shows how the script of a job that was stopped took it. */
+static void exit_status(const void *place, struct cell *cell)
+{
+    struct job_row row = *(const struct job_row *)place;
+    bool stopped =
+        row.job.state == PB__JOB_STATE__CANCELLED || row.job.state == PB__JOB_STATE__TIMEOUT;
+
+    for (size_t i = 0; stopped && i < row.job.n_steps; i++) {
+        if (row.job.steps[i]->batch)
+            row = job_row_of_step(&row, row.job.steps[i]);
+    }
+    row_exit_status(&row, cell);
+}
+
 static void array_job_only(const void *place, struct cell *cell)
 {
     if (((const struct job_row *)place)->job.array_job)
@@ -196,9 +225,19 @@ static void array_job_only(const void *place, struct cell *cell)
 
 static void mail_types(const void *place, struct cell *cell)
 {
+    static char *const order[] = { "INVALID_DEPEND", "BEGIN",         "END",        "FAIL",
+                                   "REQUEUE",        "STAGE_OUT",     "TIME_LIMIT", "TIME_LIMIT_90",
+                                   "TIME_LIMIT_80",  "TIME_LIMIT_50", "ARRAY_TASKS" };
     const Pb__JobSpec *spec = place;
+    const struct strlist wanted = { spec->mail_types, spec->n_mail_types };
+    char *sorted[ARRAY_SIZE(order)];
+    size_t count = 0;
 
-    cell_list(cell, spec->mail_types, spec->n_mail_types);
+    for (size_t i = 0; i < ARRAY_SIZE(order); i++) {
+        if (strlist_contains(&wanted, order[i]))
+            sorted[count++] = order[i];
+    }
+    cell_list(cell, sorted, count);
 }
 
 static void mail_user(const void *place, struct cell *cell)
@@ -285,7 +324,7 @@ const struct field queue_job_fields[] = {
     FIELD("RestartCnt", 0, "RESTART_COUNT", FIELD_OF(job.restarts), .json = "restarts"),
     FIELD("BatchFlag", 0, "BATCH_FLAG", FIELD_AS(field_flag, job.batch), .json = "batch"),
     FIELD("exit_code", 0, "EXIT_CODE", wait_status),
-    FIELD("ExitStatus", 0, "EXIT_STATUS", row_exit_status),
+    FIELD("ExitStatus", 0, "EXIT_STATUS", exit_status),
     FIELD("DerivedEC", 0, "DERIVED_EC", row_derived_exit_status),
     FIELD("Failure", 0, "FAILURE", FIELD_OF(job.failure), .json = "failure"),
 
@@ -307,8 +346,8 @@ const struct field queue_job_fields[] = {
 
     FIELD("NodeList|Nodes", 'N', "NODELIST", row_nodelist, .json = "nodelist"),
     FIELD("SchedNodes", 'Y', "SCHEDNODES", FIELD_OF(job.expected_nodes), NULL_TEXT),
-    FIELD("ReqNodes", 'n', "REQ_NODES", FIELD_OF(wants.nodelist)),
-    FIELD("ExcNodes", 'x', "EXC_NODES", FIELD_OF(wants.exclude)),
+    FIELD("ReqNodes", 'n', "REQ_NODES", FIELD_AS(sorted_nodes, wants.nodelist)),
+    FIELD("ExcNodes", 'x', "EXC_NODES", FIELD_AS(sorted_nodes, wants.exclude)),
     FIELD("BatchHost", 'B', "EXEC_HOST", FIELD_OF(job.batch_host), .absent = "n/a"),
     FIELD("AllocNodes", 0, "ALLOC_NODES", FIELD_OF(spec.submit_host)),
     FIELD("NumNodes", 'D', "NODES", row_node_count, .json = "nodes"),
@@ -356,12 +395,13 @@ const struct field queue_job_fields[] = {
     FIELD("CoreSpec", 'X', "CORE_SPEC", NOT_APPLICABLE),
     FIELD("Licenses", 'W', "LICENSES", NULL_TEXT),
     FIELD("SelectJobInfo", 's', "SELECT_JOBINFO", .absent = ""),
+    FIELD("MinTime", 0, "TIME_MIN", .absent = "0:00"),
     FIELD("AllocSID|AssocID|BoardsPerNode|NTPerBoard|Reboot|ReqSwitch|SPerBoard|Wait4Switch", 0,
           "UNUSED", .absent = "0"),
     FIELD("admin_comment|system_comment|BurstBuffer|BurstBufferState|ClusterFeature|Container|"
           "MCSLabel|Network|Prefer",
           0, "UNUSED", NULL_TEXT),
-    FIELD("DelayBoot|HetJobID|HetJobIDSet|HetJobOffset|MinTime|NTPerCore|NTPerSocket|Origin|"
+    FIELD("DelayBoot|HetJobID|HetJobIDSet|HetJobOffset|NTPerCore|NTPerSocket|Origin|"
           "OriginRaw|PreemptTime|Profile|ResizeTime|SiblingsActive|SiblingsActiveRaw|"
           "SiblingsViable|SiblingsViableRaw|tres-bind|tres-freq|tres-per-socket",
           0, "UNUSED", NOT_APPLICABLE),

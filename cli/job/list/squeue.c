@@ -91,8 +91,12 @@ static int show(const struct options *options, struct error *err)
     request.ended = selection.states_given;
     request.steps = steps;
     request.estimate = !steps && shows_expected_start(&listing);
-    if (job_rows_load(&rows, &selection, request, err) < 0 ||
-        (rows.count == 0 && check_known(&selection, err) < 0))
+    int result = job_rows_load(&rows, &selection, request, err);
+
+    /* As in Slurm, a user whom nobody knows has no jobs. */
+    if (result == -ESRCH && selection.users.count == 1)
+        options_warn("%s", err->cause);
+    else if (result < 0 || (rows.count == 0 && !steps && check_known(&selection, err) < 0))
         return error_result(err);
     if (steps)
         job_rows_to_steps(&rows, &selection.ids);

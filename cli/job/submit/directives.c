@@ -76,6 +76,8 @@ static const char *read_word(const char *at, struct strbuf *word)
     for (; *at && (quote || !strchr(BLANKS "#", *at)); at++) {
         if (*at == '\\' && at[1])
             strbuf_putc(word, *++at);
+        else if (*at == '\\')
+            continue; /* meant to continue the line */
         else if (*at == quote)
             quote = 0;
         else if (!quote && (*at == '"' || *at == '\''))
@@ -107,7 +109,8 @@ static int read_directive(struct reader *reader, const char *line, const char *p
         at = read_word(at, &word);
         if (!at)
             return error_usage(err, "%s: a quote is not closed", place);
-        strlist_add(&words, strbuf_text(&word));
+        if (word.length > 0 || at[strspn(at, BLANKS)]) /* an empty last word is none */
+            strlist_add(&words, strbuf_text(&word));
     }
     reader->directives++;
     if (words.count == 0)

@@ -9,7 +9,7 @@
 
 #define MAX_EXPORT_FILE (16 * MIB)
 
-/* Splits at commas outside quotes, and drops the quotes around a value: A=1,"B=x,y",C='p,q'. */
+/* Splits at commas outside quotes, and drops those around a whole entry: A=1,"B=x,y",C='p,q'. */
 static void split_entries(const char *text, struct strlist *entries)
 {
     AUTO_STRBUF struct strbuf entry = { 0 };
@@ -19,7 +19,9 @@ static void split_entries(const char *text, struct strlist *entries)
         const char *close = opens ? strchr(at + 1, *at) : NULL;
 
         if (close && (close[1] == ',' || !close[1])) {
-            strbuf_add(&entry, at + 1, close - at - 1);
+            size_t dropped = entry.length == 0;
+
+            strbuf_add(&entry, at + dropped, close - at + 1 - 2 * dropped);
             at = close;
         } else if (*at && *at != ',') {
             strbuf_putc(&entry, *at);

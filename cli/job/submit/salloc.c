@@ -121,9 +121,7 @@ static int salloc(struct options *options, struct error *err)
     if (streq(argv[0], ":"))
         return error_set(err, ENOTSUP, "heterogeneous jobs are not supported");
     if (is_empty(submission.spec.name))
-        submission.spec.name = detached        ? "no-shell"
-                               : argv == shell ? "interactive"
-                                               : basename(argv[0]);
+        submission.spec.name = detached ? "no-shell" : "interactive";
     if (allocation_obtain(&allocation, &submission, options, &env, err) < 0)
         return error_result(err);
     allocation_say(options, "Granted job allocation %" PRIu64, allocation.job);

@@ -14,6 +14,7 @@
 #include <stdio.h>
 
 #define MAX_SCRIPT (4 * MIB)
+#define MAX_COMMAND_SHOWN (8 * KIB)
 
 static int read_script(struct options *options, struct strbuf *script, struct error *err)
 {
@@ -82,6 +83,17 @@ static int wait_for_end(uint64_t job, struct error *err)
     return news->state != PB__JOB_STATE__COMPLETED || news->signal;
 }
 
+/* For listings: the script and its arguments. A long one is cut. */
+static char *command_line(const struct submission *submission, const struct strlist *words)
+{
+    const char *script = words->items[0];
+    AUTO_FREE char *typed = strlist_join(words, " ");
+    AUTO_FREE char *line = xstrndup(typed, MAX_COMMAND_SHOWN);
+
+    return *script == '.' ? take_ptr(&line)
+                          : submission_absolute_path(submission->submit_dir, line);
+}
+
 static int submit(struct submission *submission, const struct options *options,
                   const struct strbuf *script, Pb__Submitted **reply, struct error *err)
 {
@@ -98,7 +110,7 @@ static int submit(struct submission *submission, const struct options *options,
     strlist_pack(&env, &packed_env);
     if (words->count) {
         strlist_pack(&(struct strlist){ words->items + 1, words->count - 1 }, &packed_args);
-        command = submission_absolute_path(submission->submit_dir, words->items[0]);
+        command = command_line(submission, words);
         submission->spec.command = command;
     }
     request.script = message_bytes(script);

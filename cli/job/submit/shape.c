@@ -1,5 +1,8 @@
 #include "cli/job/submit/shape.h"
 
+#include "base/error.h"
+#include "base/hostlist.h"
+
 static bool typed_any(const struct options *options, const char *const *names)
 {
     while (*names && !options_typed(options, *names))
@@ -36,19 +39,48 @@ void shape_fit_nodes(Pb__Resources *resources, const struct options *options)
     resources->max_nodes = resources->ntasks;
 }
 
+int shape_fit_nodelist(struct submission *submission, struct error *err)
+{
+    Pb__Resources *resources = &submission->resources;
+    uint32_t most = MIN(resources->max_nodes ?: UINT32_MAX, resources->ntasks ?: UINT32_MAX);
+    AUTO_STRLIST struct strlist names = { 0 };
+
+    if (hostlist_expand(resources->nodelist, &names, err) < 0)
+        return error_result(err);
+    if (names.count <= most)
+        return 0;
+    free(submission->nodelist);
+    resources->nodelist = submission->nodelist = hostlist_compress(names.items, most);
+    return 0;
+}
+
+/* As in Slurm, the job's number of tasks is stronger than --ntasks-per-node alone. */
+static void drop_short_density(Pb__Resources *resources)
+{
+    if (!resources->max_nodes ||
+        (uint64_t)resources->ntasks_per_node * resources->max_nodes >= resources->ntasks) {
+        resources->ntasks = 0;
+        return;
+    }
+    options_warn(
+        "can't honor --ntasks-per-node=%u with the job's %u tasks on %u nodes; give --ntasks too",
+        resources->ntasks_per_node, resources->ntasks, resources->max_nodes);
+    resources->ntasks_per_node = 0;
+}
+
 void shape_step(Pb__Resources *resources, const struct options *options)
 {
-    bool typed_nodes = TYPED("nodes"), typed_list = TYPED("nodelist", "nodefile");
+    bool typed_nodes = TYPED("nodes");
     bool typed_tasks = TYPED("ntasks"), typed_density = TYPED("ntasks-per-node");
 
     drop_inherited_amounts(resources, options);
-    if (!typed_nodes &&
-        (typed_list || TYPED("exclude", "relative") || (typed_tasks && typed_density)))
+    if (!typed_nodes && (TYPED("exclude", "relative") || (typed_tasks && typed_density)))
         resources->min_nodes = resources->max_nodes = 0;
     if (typed_tasks && !typed_density)
         resources->ntasks_per_node = 0;
-    if (!typed_tasks &&
-        (typed_density || ((typed_nodes || typed_list) && resources->ntasks_per_node)))
+    if (!typed_tasks && typed_nodes && resources->ntasks_per_node)
         resources->ntasks = 0;
+    else if (!typed_tasks && typed_density)
+        drop_short_density(resources);
     shape_fit_nodes(resources, options);
 }

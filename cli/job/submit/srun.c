@@ -156,7 +156,8 @@ static int start_job(struct srun *run, struct error *err)
 {
     Pb__Resources *resources = &run->submission.resources;
 
-    if (allocation_obtain(&allocation, &run->submission, run->options, &run->job_env, err) < 0)
+    if (shape_fit_nodelist(&run->submission, err) < 0 ||
+        allocation_obtain(&allocation, &run->submission, run->options, &run->job_env, err) < 0)
         return error_result(err);
 
     /* The step is the whole job, so only the order of its tasks is left to say. */
@@ -165,6 +166,8 @@ static int start_job(struct srun *run, struct error *err)
     whole.distribution = resources->distribution;
     whole.plane_size = resources->plane_size;
     whole.overcommit = resources->overcommit;
+    if (resources->exclusive && !resources->ntasks && !resources->ntasks_per_node)
+        whole.cpus_per_task = resources->cpus_per_task; /* its tasks then fill the nodes */
     *resources = whole;
     return 0;
 }

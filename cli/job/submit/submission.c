@@ -45,7 +45,7 @@ char *submission_absolute_path(const char *folder, const char *path)
     return xasprintf("%s/%s", streq(folder, "/") ? "" : folder, path);
 }
 
-/* A stronger source may change the kind of a request, but one source must make up its mind. */
+/* Only a variable may change the kind of a request, or have it changed. */
 static int check_alternatives(const struct options *options, const char *const *names,
                               struct error *err)
 {
@@ -54,7 +54,7 @@ static int check_alternatives(const struct options *options, const char *const *
             const struct given_option *a = options_find(options, names[j]);
             const struct given_option *b = options_find(options, names[i]);
 
-            if (a && b && a->source == b->source && a->source != OPTION_FROM_ENVIRONMENT)
+            if (options_typed(options, names[j]) && options_typed(options, names[i]))
                 return error_usage(err, "%s and %s are mutually exclusive", a->origin, b->origin);
         }
     }

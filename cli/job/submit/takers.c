@@ -335,7 +335,7 @@ int take_mail_types(const char *value, void *place, struct error *err)
         if (streq(word, "NONE"))
             strlist_free(types);
         else if (streq(word, "ALL"))
-            STRLIST_ADD(&words, "BEGIN", "END", "FAIL", "REQUEUE", "INVALID_DEPEND");
+            STRLIST_ADD(&words, "BEGIN", "END", "FAIL", "REQUEUE", "INVALID_DEPEND", "STAGE_OUT");
         else if (!strlist_contains(types, word))
             strlist_add(types, word);
         submission->spec.mail_types = types->items;

@@ -58,7 +58,7 @@ static void each_kind_of_format_pads_and_cuts_as_slurm_does(UNUSED void **state)
         { LISTING_PLAIN, listing_add_letters, "%#n|",
           "NAME     |\nn10      |\n\u00e9l\u00e9phant |\n" },
         { LISTING_PLAIN, listing_add_letters, "%all",
-          "NAME|Legs|SIZE\nn10|4|1.50G\n\u00e9l\u00e9phant|4|1000M\n" },
+          "Legs|NAME|SIZE\n4|n10|1.50G\n4|\u00e9l\u00e9phant|1000M\n" },
         { LISTING_PLAIN, listing_add_names, "feet:.5;,size:|",
           " Legs;SIZE|\n    4;1.50G|\n    4;1000M|\n" },
         { LISTING_RULED, listing_add_ruled, "na,legs%3",

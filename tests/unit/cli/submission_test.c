@@ -98,7 +98,7 @@ static void the_command_line_beats_variables_and_those_the_script(UNUSED void **
 
     assert_ok(type(&typed, &sbatch_command,
                    "SBATCH_TIMELIMIT=2 SBATCH_PARTITION=b SLURM_ACCOUNT=x SLURM_NTASKS=8 "
-                   "SBATCH_OVERCOMMIT=0 -t3 --mem-per-cpu=2G",
+                   "SBATCH_OVERCOMMIT=0 SBATCH_MEM_PER_CPU=2G -t3",
                    script),
               &typed.err);
     assert_int_equal(typed.submission.resources.time_limit_s, 180);
@@ -123,6 +123,7 @@ static void bad_options_are_refused_by_name_and_place(UNUSED void **state)
         { "-J", NULL, "--job-name needs a value", true },
         { "-n0", NULL, "--ntasks: 0 is not between", true },
         { "--mem=1G --mem-per-cpu=1G", NULL, "mutually exclusive", true },
+        { "--mem=1G", "#!/bin/sh\n#SBATCH --mem-per-cpu=1G\n", "mutually exclusive", true },
         { "--gres=mic:1", NULL, "'mic:1'", true },
         { "-m arbitrary", NULL, "not supported", true },
         { "--signal=USR1@70000", NULL, "--signal", true },
@@ -153,6 +154,7 @@ static void directives_are_read_up_to_the_first_command(UNUSED void **state)
     } cases[] = {
         { "#!/bin/sh\n#SBATCH -J a # -J b\n", "a" },
         { "#!/bin/sh\n#SBATCH -J a#b\n", "a" },
+        { "#!/bin/sh\n#SBATCH -J a \\\n#SBATCH -t 5 ''\n", "a" },
         { "#!/bin/sh\n#SBATCH -J 'a #b'\n", "a #b" },
         { "#!/bin/sh\n#SBATCH --job-name=\"it's\"\n", "it's" },
         { "#!/bin/sh\n#SBATCH -J a\\ b\n", "a b" },
@@ -196,7 +198,7 @@ static void signals_gpus_and_mail_are_taken_apart(UNUSED void **state)
     assert_true(got->warning.batch_only);
     assert_int_equal(got->resources.gpus_per_node, 2);
     assert_string_equal(got->resources.gpu_type, "a100");
-    assert_int_equal(got->spec.n_mail_types, 5);
+    assert_int_equal(got->spec.n_mail_types, 6);
     assert_int_equal(got->resources.plane_size, 2);
     typed_free(&typed);
     assert_ok(type(&typed, &sbatch_command, "--signal=BUS --gres=gpu", NULL), &typed.err);
@@ -214,7 +216,7 @@ static void export_chooses_the_environment(UNUSED void **state)
         { "--export=NONE", "SLURM_X=3" },
         { "--export=A,Z", "SLURM_X=3 A=1" },
         { "--export=all,C=a=b", "A=1 B=2 SLURM_X=3 C=a=b" },
-        { "--export=C='x,y',\"D=p,q\",E=it's", "SLURM_X=3 C=x,y D=p,q E=it's" },
+        { "--export=C='x,y',\"D=p,q\",E=it's", "SLURM_X=3 C='x,y' D=p,q E=it's" },
     };
     char *caller[] = { "A=1", "B=2", "SLURM_X=3", NULL };
 
@@ -241,8 +243,11 @@ static void a_step_inherits_only_what_agrees_with_what_was_typed(UNUSED void **s
         { "-n1", 1, 1, 0 },
         { "-n3", 2, 3, 0 },
         { "-N1", 1, 0, 4 },
-        { "-w n2", 0, 0, 4 },
-        { "--ntasks-per-node=1", 2, 0, 1 },
+        { "-w n2", 2, 8, 4 },
+        { "-w n2 -n1", 1, 1, 0 },
+        { "--ntasks-per-node=1", 2, 8, 0 },
+        { "--ntasks-per-node=4", 2, 0, 4 },
+        { "-N2 --ntasks-per-node=1", 2, 0, 1 },
         { "--ntasks-per-node=1 --nodes=1 --nodelist=n2 --ntasks=1", 1, 1, 1 },
     };
 

@@ -29,6 +29,9 @@ static void dependencies_are_shown_as_scontrol_does(UNUSED void **state)
         { "afterok:1,2", "afterok:1(unfulfilled),afterany:2(unfulfilled)" },
         { "afterok:1?afternotok:2_3", "afterok:1(unfulfilled)?afternotok:2_3(unfulfilled)" },
         { "after:1+5,singleton", "after:1+5(unfulfilled),singleton(unfulfilled)" },
+        { "afterok:1:1", "afterok:1(unfulfilled)" },
+        { "after:1_[2,4],5",
+          "after:1_2(unfulfilled),after:1_4(unfulfilled),afterany:5(unfulfilled)" },
         { "AfterCorr:7_*(unfulfilled)", "aftercorr:7(unfulfilled)" },
     };
 

@@ -86,6 +86,7 @@ static void a_requeued_task_knows_its_request_and_its_array(UNUSED void **state)
     record->info->restarts = 1;
     record->info->array_job = 5;
     record->info->array_task = 8;
+    record->array_step = 3;
     env_for_job(record, "lab", &array, &env);
     assert_env(&env, expected, ARRAY_SIZE(expected));
 }

@@ -31,6 +31,9 @@ static void arrays_are_read_and_shown_as_slurm_does(UNUSED void **state)
         { "0-1000:10", "0-1000:10", 101, 0 },
         { "[01-03]%2", "1-3", 3, 2 },
         { "[1-3%2]", "1-3", 3, 2 },
+        { "1,,2,", "1-2", 2, 0 },
+        { "1-3%", "1-3", 3, 0 },
+        { "1-3%2,5", "1-3,5", 4, 2 },
         { "7-9,1-3", "1-3,7-9", 6, 0 },
         { "1,2,3,5,7-9", "1-3,5,7-9", 7, 0 },
         { "1-5,3-8,8", "1-8", 8, 0 },
@@ -53,12 +56,12 @@ static void arrays_are_read_and_shown_as_slurm_does(UNUSED void **state)
 static void bad_arrays_are_refused_with_a_reason(UNUSED void **state)
 {
     static const char *const cases[][2] = {
-        { "", "expected an index" },     { "a", "expected an index" },
-        { "1,,2", "expected an index" }, { "-1", "expected an index" },
-        { "5-1", "runs backwards" },     { "1-", "expected a number" },
-        { "1-9:0", "step is 0" },        { "1-3%", "after '%'" },
-        { "[1-3", "expected ']'" },      { "1-3 ", "unexpected" },
-        { "100", "below 100" },          { "0-99999999999999999999999", "below 100" },
+        { "", "expected an index" },  { "a", "expected an index" },
+        { ",", "expected an index" }, { "-1", "expected an index" },
+        { "5-1", "runs backwards" },  { "1-", "expected a number" },
+        { "1-9:0", "step is 0" },     { "1-3%x", "unexpected 'x'" },
+        { "[1-3", "expected ']'" },   { "1-3 ", "unexpected" },
+        { "100", "below 100" },       { "0-99999999999999999999999", "below 100" },
     };
 
     for (size_t i = 0; i < ARRAY_SIZE(cases); i++) {
