@@ -5,7 +5,7 @@ struct error;
 
 /*
  * Gives the caller, which must have one thread, a mount namespace of its own. Later mounts outside
- * still show in it; its own show nowhere else.
+ * still show in it; its own show nowhere else. It also works in a chroot, and stays in it.
  */
 int root_unshare(struct error *err);
 
