@@ -61,14 +61,29 @@ static int supply(const struct lab *lab, const char *name, const json_t *held, s
     return result < 0 ? error_set(err, -result, "cannot give the head the image '%s'", name) : 0;
 }
 
+/* The head of a kept folder also holds what earlier labs imported, and keeps its nodes on that. */
+static void review(const struct lab *lab, const json_t *listing, struct strlist *kernelless)
+{
+    for (size_t i = 0; i < json_array_size(listing); i++) {
+        const json_t *image = json_array_get(listing, i);
+        const char *name = json_string_value(json_object_get(image, "name")) ?: "";
+        const char *nodes = json_string_value(json_object_get(image, "nodes"));
+
+        if (!lab->vms && is_empty(json_string_value(json_object_get(image, "kernel"))))
+            strlist_add(kernelless, name);
+        if (lab_image_source(lab, name) && !is_empty(nodes) && image != find_newest(listing, name))
+            lab_say(
+                "warning: the kept state holds %s to %s@%lld; a new --dir gives them the newest",
+                nodes, name, json_integer_value(json_object_get(image, "version")));
+    }
+}
+
 int images_supply(const struct lab *lab, struct strlist *kernelless, struct error *err)
 {
     AUTO_STRLIST struct strlist names = { 0 };
     json_auto_t *before = NULL, *after = NULL;
 
     list_needed(lab, &names);
-    if (names.count == 0)
-        return 0;
     if (drover_query(SPAWN_ARGV("image", "list", "--json"), &before, err) < 0)
         return error_result(err);
     for (size_t i = 0; i < names.count; i++) {
@@ -77,11 +92,6 @@ int images_supply(const struct lab *lab, struct strlist *kernelless, struct erro
     }
     if (drover_query(SPAWN_ARGV("image", "list", "--json"), &after, err) < 0)
         return error_result(err);
-    for (size_t i = 0; !lab->vms && i < names.count; i++) {
-        const json_t *kernel = json_object_get(find_newest(after, names.items[i]), "kernel");
-
-        if (is_empty(json_string_value(kernel)))
-            strlist_add(kernelless, names.items[i]);
-    }
+    review(lab, after, kernelless);
     return 0;
 }

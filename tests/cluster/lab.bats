@@ -165,6 +165,16 @@ END
     prints kept node_field n1 drained
 }
 
+@test "a later up says that nodes keep their image, and is not stopped by one it does not use" {
+    own_lab
+    mkdir -p bare/etc
+    lab run --backend process --nodes 1 --image bare -- true
+    touch bare/newer
+    run -0 lab run --backend process --nodes 1 --image bare -- true
+    [[ $output == *"holds n1 to default@1"* ]]
+    prints n1 lab run --backend process --nodes 1 -- srun hostname
+}
+
 @test "run gives the command's output and status, and keeps logs only on failure" {
     prints head drover lab run --backend process -- hostname
     [[ ! -e drover-lab ]]
