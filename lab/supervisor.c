@@ -2,7 +2,6 @@
 
 #include "base/clock.h"
 #include "base/log.h"
-#include "base/root.h"
 #include "base/site.h"
 #include "base/spawn.h"
 #include "base/strbuf.h"
@@ -247,8 +246,7 @@ static int prepare(void *arg, struct error *err)
     s->signals = signalfd(-1, &signals, SFD_CLOEXEC);
     if (s->signals < 0 || sethostname(LAB_HEAD_NAME, strlen(LAB_HEAD_NAME)) < 0)
         return error_set(err, errno, "cannot start the lab's supervisor: %m");
-    if (root_unshare(err) < 0 || view_make_head(s->lab->dir, err) < 0 ||
-        wiring_make_switch(s->lab, err) < 0)
+    if (view_make_head(s->lab->dir, err) < 0 || wiring_make_switch(s->lab, err) < 0)
         return error_result(err);
     s->listener = control_listen(s->lab->dir, err);
     return MIN(s->listener, 0);

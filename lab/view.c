@@ -1,6 +1,7 @@
 #include "lab/view.h"
 
 #include "base/fs.h"
+#include "base/root.h"
 #include "base/site.h"
 #include "base/spawn.h"
 #include "base/strbuf.h"
@@ -83,9 +84,8 @@ static bool is_hidden(const char *path)
 }
 
 /* All of /run is covered, because a mount point made in it would stay on the host. */
-static int cover_head_run(const char *dir, struct error *err)
+static int cover_head_run(const char *dir, const char *programs, struct error *err)
 {
-    AUTO_FREE char *programs = spawn_sibling(".");
     AUTO_FREE struct carried *carried = NULL;
     AUTO(globfree) glob_t found = { 0 };
     size_t count = 0;
@@ -123,8 +123,11 @@ static int cover_etc(const char *dir, struct error *err)
 
 int view_make_head(const char *dir, struct error *err)
 {
-    if (cover_head_run(dir, err) < 0 || fs_make_dirs(SITE_RUN_DIR, 0755, err) < 0 ||
-        cover_etc(dir, err) < 0)
+    /* First: in a chroot, the new namespace would give the program's path as seen from outside. */
+    AUTO_FREE char *programs = spawn_sibling(".");
+
+    if (root_unshare(err) < 0 || cover_head_run(dir, programs, err) < 0 ||
+        fs_make_dirs(SITE_RUN_DIR, 0755, err) < 0 || cover_etc(dir, err) < 0)
         return error_result(err);
     return mount_kernel_views(err);
 }

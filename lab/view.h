@@ -1,13 +1,14 @@
-/* What the lab's processes see of the file system. Each call needs a mount namespace of its own. */
+/* What the lab's processes see of the file system. */
 #pragma once
 #include "base/util.h"
 
 struct error;
 
-/* Gives the head its own /run, /proc, /sys, users and host names. */
+/* Makes a mount namespace with the head's own /run, /proc, /sys, users and host names. */
 int view_make_head(const char *dir, struct error *err);
 
-/* From the head's view, gives a node its own /run, /proc and /sys. */
+/* The next two need a mount namespace of their own. From the head's view, gives a node its own
+ * /run, /proc and /sys. */
 int view_make_node(const char *dir, struct error *err);
 
 /* In each folder above the lab that is closed to ordinary users, shows only the way to the lab. */
