@@ -12,6 +12,8 @@
 #include <signal.h>
 #include <sys/socket.h>
 
+/* With a thread for each core, QEMU 7.2 now and then locks up a guest that is loading modules. */
+#define EMULATOR "tcg,thread=single,tb-size=256"
 #define OVMF_CODE "/usr/share/OVMF/OVMF_CODE_4M.fd"
 #define OVMF_VARS "/usr/share/OVMF/OVMF_VARS_4M.fd"
 /* The x86-64-v2 level and a source of entropy. More features only make emulation slower. */
@@ -122,7 +124,7 @@ static int run_qemu(void *arg, struct error *err)
     if (chdir(machine->lab->dir) < 0 || fcntl(launch->monitor, F_SETFD, 0) < 0)
         return error_set(err, errno, "cannot prepare for QEMU: %m");
     STRLIST_ADD(&argv, QEMU_PROGRAM, "-name", node->name, QEMU_BARE_OPTIONS, "-accel",
-                kvm ? "kvm" : "tcg,tb-size=256", "-cpu", kvm ? "host" : EMULATED_CPU, "-serial",
+                kvm ? "kvm" : EMULATOR, "-cpu", kvm ? "host" : EMULATED_CPU, "-serial",
                 "chardev:console", "-mon", "monitor");
     add_option(&argv, "-smp", "cores=%u", node->hardware.cores);
     add_option(&argv, "-m", "%" PRIu64 "M", node->hardware.memory_mib);
