@@ -56,10 +56,10 @@ int control_cancel(const struct target *target, struct error *err)
     struct step *step;
 
     if (target->step == STEP_NONE || target->step == STEP_BATCH) {
-        if (run && !run_has_future(run))
-            return error_job_over(err);
+        const bool over = run && !run_has_future(run);
+
         job_cancel(target_take(target), target->request->user->uid);
-        return 0;
+        return over ? error_job_over(err) : 0;
     }
     if (find_step(target, &step, err) < 0)
         return error_result(err);
@@ -167,6 +167,13 @@ int control_requeue(const struct target *target, struct error *err)
     return 0;
 }
 
+int error_ended_together(uint64_t array, struct error *err)
+{
+    error_set(err, EINVAL, "these tasks of array %" PRIu64 " ended together without having run",
+              array);
+    return error_hint(err, "submit them again");
+}
+
 int control_revive(struct request *request, uint64_t id, struct error *err)
 {
     struct jobs *jobs = request->head->jobs;
@@ -183,6 +190,8 @@ int control_revive(struct request *request, uint64_t id, struct error *err)
         error_set(err, EALREADY, "the job ended over an hour ago, and its script is gone");
         return error_hint(err, "submit it again");
     }
+    if (*record->info->array_pending)
+        return error_ended_together(record->info->array_job, err);
     if (tally_check(jobs, record->info, 1, err) < 0)
         return error_result(err);
     if (wants_hold(request))

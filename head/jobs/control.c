@@ -3,10 +3,12 @@
 #include "head/jobs/array.h"
 #include "head/jobs/handlers.h"
 #include "head/jobs/history.h"
+#include "head/jobs/queue.h"
 #include "head/jobs/selector.h"
 
 #define ACTION(name) PB__JOB_CONTROL__ACTION__##name
 #define MAX_FAILURES 1000
+#define SLICE_JOBS 1000 /* in one callback of the loop */
 
 static int (*const actions[])(const struct target *target, struct error *err) = {
     [ACTION(CANCEL)] = control_cancel,   [ACTION(SIGNAL)] = control_signal,
@@ -19,9 +21,18 @@ struct batch {
     struct request *request;
     struct jobs *jobs;
     const Pb__JobControl *control;
-    const struct filter *filter;
+    struct filter filter;
     Pb__JobControlled *reply;
+    size_t next_typed; /* of the filter's ids; */
+    uint64_t last_job; /* or, if it has none, how far all jobs have been looked at */
+    bool holds_queue;
 };
+
+static bool requeues(const struct batch *batch)
+{
+    return batch->control->action == ACTION(REQUEUE) ||
+           batch->control->action == ACTION(REQUEUE_HOLD);
+}
 
 /* What one typed id, or the filter as a whole, came to. */
 struct outcome {
@@ -65,7 +76,7 @@ static void act(struct batch *batch, struct target *target, struct outcome *outc
     outcome->found++;
     target->request = batch->request;
     target->control = batch->control;
-    if (!filter_admits(batch->filter, record->info,
+    if (!filter_admits(&batch->filter, record->info,
                        record->run ? record->partition : record->info->spec->partition))
         return;
 
@@ -78,11 +89,8 @@ static void act(struct batch *batch, struct target *target, struct outcome *outc
 static void act_on_ended(struct batch *batch, uint64_t id, const char *typed,
                          struct outcome *outcome)
 {
-    const Pb__JobControl__Action action = batch->control->action;
     struct error err = { 0 };
-    int result = action == ACTION(REQUEUE) || action == ACTION(REQUEUE_HOLD)
-                     ? control_revive(batch->request, id, &err)
-                     : error_job_over(&err);
+    int result = requeues(batch) ? control_revive(batch->request, id, &err) : error_job_over(&err);
 
     outcome->found++;
     note(batch, outcome, typed, result, &err);
@@ -104,6 +112,8 @@ static void revive_tasks(struct batch *batch, struct job_array *array,
     }
     if (batch->reply->count > before)
         array_reconsider(array);
+    else if (outcome->done == 0 && !outcome->passed_over.code)
+        error_ended_together(array->id, &outcome->passed_over);
 }
 
 static void act_on_array(struct batch *batch, struct job_array *array,
@@ -129,7 +139,7 @@ static void act_on_array(struct batch *batch, struct job_array *array,
         if (!job->ended && (part.count > 0 || selector->tasks.count == 0))
             act(batch, &target, outcome);
     }
-    if (batch->control->action == ACTION(REQUEUE) || batch->control->action == ACTION(REQUEUE_HOLD))
+    if (requeues(batch))
         revive_tasks(batch, array, selector, typed, outcome);
     else if (array->live == 0 || (outcome->found == 1 && !outcome->passed_over.code))
         error_job_over(&outcome->passed_over);
@@ -155,6 +165,11 @@ static void act_on_id(struct batch *batch, const char *typed)
     else if (selector.tasks.count == 0 && (job || stored))
         act_on_ended(batch, selector.job, typed, &outcome);
 
+    /* A task that is requeued by its own job id counts for its array as any other does. */
+    job = stored ? job_find(batch->jobs, selector.job) : NULL;
+    if (job && job->array)
+        array_reconsider(job->array);
+
     if (outcome.found == 0) {
         error_record(&err, ENOENT, "Invalid job id specified");
         add_failure(batch, typed, &err);
@@ -163,36 +178,79 @@ static void act_on_id(struct batch *batch, const char *typed)
     }
 }
 
-static void act_on_all(struct batch *batch)
+/* These two do one slice, and return whether that was the last. */
+static bool act_on_ids(struct batch *batch)
+{
+    const Pb__JobFilter *wanted = batch->filter.wanted;
+
+    for (size_t n = 0; n < SLICE_JOBS && batch->next_typed < wanted->n_ids; n++)
+        act_on_id(batch, wanted->ids[batch->next_typed++]);
+    return batch->next_typed == wanted->n_ids;
+}
+
+static bool act_on_all(struct batch *batch)
 {
     const struct request *request = batch->request;
     /* Other people's jobs are meant only if the caller names them. */
-    const bool only_own = !is_admin(request) && batch->filter->wanted->n_users == 0;
+    const bool only_own = !is_admin(request) && batch->filter.wanted->n_users == 0;
     struct outcome outcome = { 0 };
+    struct job *job;
 
-    for (struct job *job = job_after(batch->jobs, 0); job; job = job_after(batch->jobs, job->id)) {
+    while ((job = job_after(batch->jobs, batch->last_job)) && outcome.found < SLICE_JOBS) {
+        batch->last_job = job->id;
         if (job->ended || (only_own && job->uid != request->user->uid) ||
-            !filter_admits_user(batch->filter, job->uid, job->user))
+            !filter_admits_user(&batch->filter, job->uid, job->user))
             continue;
         act(batch, &(struct target){ .job = job, .step = STEP_NONE }, &outcome);
         job_drop_record(job);
     }
+    return !job;
+}
+
+static void free_batch(struct batch *batch)
+{
+    filter_free(&batch->filter);
+    message_free(batch->reply);
+    free(batch);
+}
+
+static void run_slice(void *arg)
+{
+    struct batch *batch = arg;
+
+    if (!(batch->filter.wanted->n_ids ? act_on_ids : act_on_all)(batch)) {
+        /* Or the jobs that are next would start on the nodes of those just cancelled. */
+        if (!batch->holds_queue && batch->control->action == ACTION(CANCEL) &&
+            batch->reply->count) {
+            batch->holds_queue = true;
+            batch->jobs->n_cancelling++;
+        }
+        db_after_commit(batch->jobs->db, run_slice, batch);
+        return;
+    }
+    batch->jobs->n_cancelling -= batch->holds_queue;
+    queue_wake(batch->jobs);
+    request_reply_durable(batch->request, &batch->reply->base);
+    free_batch(batch);
 }
 
 static int run_control(struct request *request, struct error *err)
 {
-    const Pb__JobControl *control = request->message;
-    AUTO_FILTER struct filter filter = { 0 };
-    AUTO_MESSAGE Pb__JobControlled *reply = message_new(&pb__job_controlled__descriptor);
-    struct batch batch = { request, request->head->jobs, control, &filter, reply };
+    struct batch *batch = xmalloc(sizeof(*batch));
 
-    if (filter_make(control->filter, &filter, err) < 0)
+    *batch = (struct batch){ .request = request,
+                             .jobs = request->head->jobs,
+                             .control = request->message,
+                             .reply = message_new(&pb__job_controlled__descriptor) };
+    if (filter_make(batch->control->filter, &batch->filter, err) < 0) {
+        free_batch(batch);
         return error_result(err);
-    for (size_t i = 0; i < control->filter->n_ids; i++)
-        act_on_id(&batch, control->filter->ids[i]);
-    if (control->filter->n_ids == 0)
-        act_on_all(&batch);
-    request_reply_durable(request, &reply->base);
+    }
+    /* The caller may have seen a job's end that has yet to reach the history. */
+    if (requeues(batch))
+        db_after_commit(batch->jobs->db, run_slice, batch);
+    else
+        run_slice(batch);
     return 0;
 }
 

@@ -24,3 +24,5 @@ int control_update(const struct target *target, struct error *err);
 
 /* Requeues a job that is only in the history. */
 int control_revive(struct request *request, uint64_t id, struct error *err);
+/* Such tasks have one record between them, and cannot be requeued. */
+int error_ended_together(uint64_t array, struct error *err);

@@ -76,11 +76,25 @@ static void follow(struct jobs *jobs, const struct condition *condition, struct 
     }
 }
 
-static bool leads_to(const struct condition *condition, const struct job *self)
+static bool names_any(const struct condition *condition, const struct job *job,
+                      const struct taskset *tasks)
+{
+    for (size_t i = 0; condition && i < condition->n_terms; i++) {
+        const struct term *term = &condition->terms[i];
+
+        if (term->verdict == VERDICT_OPEN && names(term, job) &&
+            (!tasks || term->task == TASK_NONE || taskset_contains(tasks, term->task)))
+            return true;
+    }
+    return false;
+}
+
+static bool leads_to(const struct condition *condition, const struct job *self,
+                     const struct taskset *tasks)
 {
     AUTO_IDS struct id_list found = { 0 };
     struct map seen = { 0 };
-    bool circle = false;
+    bool circle = names_any(condition, self, tasks);
 
     follow(self->jobs, condition, &found);
     while (found.count > 0 && !circle) {
@@ -89,14 +103,15 @@ static bool leads_to(const struct condition *condition, const struct job *self)
         if (!job || map_get_id(&seen, job->id))
             continue;
         map_put_id(&seen, job->id, job);
-        circle = job == self;
+        circle = names_any(job->condition, self, tasks);
         follow(self->jobs, job->condition, &found);
     }
     map_free(&seen, NULL);
     return circle;
 }
 
-int dependency_check(struct jobs *jobs, const char *text, const struct job *self, struct error *err)
+int dependency_check(struct jobs *jobs, const char *text, const struct job *self,
+                     const struct taskset *tasks, struct error *err)
 {
     struct condition *condition;
     int result = condition_parse(text, &condition, err);
@@ -113,7 +128,7 @@ int dependency_check(struct jobs *jobs, const char *text, const struct job *self
             result =
                 error_set(err, EINVAL, "job %" PRIu64 " has no task %u", term->job, term->task);
     }
-    if (result == 0 && self && leads_to(condition, self))
+    if (result == 0 && self && leads_to(condition, self, tasks))
         result = error_set(err, EINVAL, "the job would wait for itself");
     condition_free(condition);
     return result < 0 ? error_prefix(err, "Job dependency problem") : 0;
@@ -305,6 +320,8 @@ enum verdict dependency_judge(struct job *job, int64_t now, int64_t *due)
 
     if (!condition)
         return VERDICT_MET;
+    if (job_record(job)->dependency_failed)
+        return VERDICT_FAILED;
     for (size_t i = 0; i < condition->n_terms; i++) {
         if (condition->terms[i].kind != SINGLETON)
             continue;
@@ -315,11 +332,13 @@ enum verdict dependency_judge(struct job *job, int64_t now, int64_t *due)
     }
 
     enum verdict verdict = condition_judge(condition, now, due);
-    if (verdict == VERDICT_MET) {
+    if (verdict == VERDICT_OPEN)
+        return verdict;
+    if (verdict == VERDICT_MET)
         dependency_unlink(job);
-        job_record(job)->dependency_met = true;
-        job_save(job);
-    }
+    job_record(job)->dependency_met = verdict == VERDICT_MET;
+    job_record(job)->dependency_failed = verdict == VERDICT_FAILED;
+    job_save(job);
     return verdict;
 }
 

@@ -6,10 +6,12 @@
 #include "head/jobs/condition.h"
 #include "head/jobs/job.h"
 
-/* Fails if the text is malformed, names an unknown job, or leads back to `self`, which may be NULL.
+/*
+ * Fails if the text is malformed, names an unknown job, or leads back to those `tasks` of `self`.
+ * `self` is NULL for a new job, and `tasks` for all.
  */
 int dependency_check(struct jobs *jobs, const char *text, const struct job *self,
-                     struct error *err);
+                     const struct taskset *tasks, struct error *err);
 
 /* Starts to follow the dependency in a saved job's spec. This may split an array. */
 void dependency_link(struct job *job);

@@ -39,6 +39,7 @@ struct jobs {
     struct job_slot *slots; /* by id */
     size_t n_slots, n_vacant;
     uint64_t n_live, n_running; /* counting each task of an array */
+    unsigned n_cancelling;      /* bulk cancellations that are under way */
     struct id_list unpacked;    /* jobs whose record may be dropped again */
     struct id_list touched;     /* jobs to review before the next pass */
     struct event *turn;         /* reviews, and runs the scheduler */

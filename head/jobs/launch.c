@@ -162,7 +162,10 @@ static void catch_up_all(struct run *run)
     steps_retry(run);
 }
 
-/* Groups are looked up at the start, so that a job that waited long has those of today. */
+/*
+ * Groups are looked up at the start, so that a job that waited long has those of today. A user
+ * without any is unknown to the name service, which may only be down.
+ */
 static void on_user(const Pb__User *user, void *arg)
 {
     AUTO_FREE struct run_key *key = arg;
@@ -170,7 +173,14 @@ static void on_user(const Pb__User *user, void *arg)
 
     if (!run || run->user)
         return;
-    run->user = message_copy(&user->base);
+    if (user->n_groups == 0) {
+        log_warning(
+            "job %s: the name service does not know uid %u; using what it said at submission",
+            job_name(run->record->info).text, user->uid);
+        run->user = submission_user(key->jobs, run->record->info);
+    }
+    if (!run->user)
+        run->user = message_copy(&user->base);
     run->user->gid = run->record->info->gid;
     catch_up_all(run);
 }

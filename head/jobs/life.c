@@ -74,8 +74,11 @@ void job_cancel(struct job *job, uint32_t by_uid)
 {
     Pb__JobInfo *info = job_record(job)->info;
 
-    if (job->run && !run_has_future(job->run))
+    if (job->run && !run_has_future(job->run)) {
+        run_ending(job->run)->cancelled = true;
+        job_save(job);
         return;
+    }
     info->cancelled_by_user = true;
     info->cancelled_by = by_uid;
     if (job->run)
@@ -143,6 +146,7 @@ static void begin_next_attempt(struct jobs *jobs, Pb__JobRecord *record)
     info->cancelled_by_user = false;
     info->cancelled_by = 0;
     info->charge_su = 0;
+    record->dependency_failed = false;
     /* If it no longer fits anywhere, it waits and the scheduler says why. */
     spec_measure(jobs, record, &ignored);
 }

@@ -209,11 +209,20 @@ static void run_pass(struct jobs *jobs, int64_t now)
     }
 }
 
+/* A job that started on a full disk would use up its time without being launched. */
+static bool passes_must_wait(struct jobs *jobs)
+{
+    struct error ignored;
+
+    return hosts_are_awaited(jobs) || jobs->n_cancelling > 0 ||
+           db_check_writable(jobs->db, &ignored) < 0;
+}
+
 static void on_turn(UNUSED evutil_socket_t fd, UNUSED short what, void *arg)
 {
     struct jobs *jobs = arg;
     int64_t now = now_s();
-    bool awaiting = hosts_are_awaited(jobs);
+    bool awaiting = passes_must_wait(jobs);
 
     review_touched(jobs);
     /* A job that is yet to be reviewed may be first in line. */

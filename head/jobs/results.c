@@ -19,12 +19,24 @@ static Pb__JobState script_state(const Pb__JobResult *result)
                                                                    : STATE(COMPLETED);
 }
 
+/*
+ * A script that had done its work must not run again because the head heard of a preemption, or of
+ * another node's loss, first. One that failed may have done so because of that node.
+ */
+static bool overrules(const Pb__JobResult *result, const Pb__Ending *ending)
+{
+    return result->script_ended_first &&
+           (ending->state == STATE(PREEMPTED) ||
+            (ending->state == STATE(NODE_FAIL) && script_state(result) == STATE(COMPLETED)));
+}
+
 static void note_script(struct run *run, const Pb__JobResult *result)
 {
     Pb__JobInfo *info = run->record->info;
     const Pb__Ending *ending = run_ending(run);
     const Pb__Outcome *script = result->batch;
     const Pb__JobState state = script_state(result);
+    const bool decides = !ending || overrules(result, ending);
 
     step_info_add(info->steps[0], script);
     /* When a job is stopped, its shell may pass on srun's status before the signal reaches it. */
@@ -35,10 +47,9 @@ static void note_script(struct run *run, const Pb__JobResult *result)
     step_info_close(info->steps[0]);
     info->exit_code = script->exit_code;
     info->signal = script->signal;
-    if (*script->failure)
+    if (*script->failure || decides)
         field_set_text(&info->failure, script->failure);
-    /* A script that had done its work when the head came to preempt it must not run again. */
-    if (!ending || (ending->state == STATE(PREEMPTED) && result->script_ended_first))
+    if (decides)
         run_end(run, &(struct run_end){ .state = state, .time_ms = script->end_ms });
     else
         job_save(run->job);
@@ -160,6 +171,16 @@ static const Pb__JobSync__Held *find_held(const Pb__JobSync *sync, const struct 
     return NULL;
 }
 
+/* The time limit counts from the start, also while the head or the link is down. */
+static bool too_late_to_launch(const struct seat *seat)
+{
+    const Pb__JobRecord *record = seat->run->record;
+
+    return seat_index(seat) == 0 && may_requeue(record->info) && !run_ending(seat->run) &&
+           record->time_limit_s > 0 &&
+           now_s() - record->info->start_time > record->time_limit_s / 2;
+}
+
 /* A node keeps an attempt until its result is on disk here. So one that it lacks never arrived. */
 static void sync_seat(struct seat *seat, const Pb__JobSync__Held *held)
 {
@@ -167,6 +188,11 @@ static void sync_seat(struct seat *seat, const Pb__JobSync__Held *held)
         seat_lose(seat, "has rebooted");
         return;
     }
+    if (!held && too_late_to_launch(seat))
+        run_end(seat->run,
+                &(struct run_end){ .state = STATE(REQUEUED),
+                                   .requeue = true,
+                                   .time_ms = seat->run->record->info->start_time * 1000 });
     seat->launch_sent = held != NULL;
     seat->limit_sent = seat->end_sent = false;
     steps_sync(seat, held ? held->steps : NULL, held ? held->n_steps : 0);

@@ -362,10 +362,11 @@ void seat_lose(struct seat *seat, const char *why)
 {
     struct run *run = seat->run;
     Pb__JobInfo *info = run->record->info;
+    const Pb__Ending *ending = run_ending(run);
 
     log_warning("job %s: node %s %s", job_name(info).text, seat->share->node, why);
     /* The rest of a job usually notices a dead node, and fails, before the head gives it up. */
-    if (!run_ending(run) || run_ending(run)->state == STATE(FAILED)) {
+    if (!ending || (ending->state == STATE(FAILED) && !ending->cancelled)) {
         field_take_text(&info->failure, xasprintf("node %s %s", seat->share->node, why));
         run_end(run, &(struct run_end){
                          .state = STATE(NODE_FAIL),

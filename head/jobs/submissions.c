@@ -1,5 +1,7 @@
 #include "head/jobs/submissions.h"
 
+#include "base/log.h"
+
 #include <openssl/evp.h>
 #include <openssl/sha.h>
 
@@ -64,24 +66,54 @@ static struct db_value store_text(struct jobs *jobs, const ProtobufCBinaryData *
     return DB_BLOB(hash, SHA256_DIGEST_LENGTH);
 }
 
-void submission_store(struct jobs *jobs, uint64_t id, uint32_t uid, const Pb__Submit *submit)
+void submission_store(struct jobs *jobs, uint64_t id, const Pb__User *user,
+                      const Pb__Submit *submit)
 {
     uint8_t script_hash[SHA256_DIGEST_LENGTH], env_hash[SHA256_DIGEST_LENGTH];
+    uint8_t user_hash[SHA256_DIGEST_LENGTH];
+    AUTO_STRBUF struct strbuf packed_user = { 0 };
+
+    message_pack(&user->base, &packed_user);
+
+    const ProtobufCBinaryData user_bytes = message_bytes(&packed_user);
     struct token token = { .jobs = jobs, .id = id };
-    bool has_token = make_key(&token, uid, submit);
+    bool has_token = make_key(&token, user->uid, submit);
     struct db_value script = store_text(jobs, &submit->script, script_hash);
     struct db_value env =
         submit->script.len ? store_text(jobs, &submit->env, env_hash) : DB_TEXT(NULL);
 
-    db_write(jobs->db, "INSERT INTO submissions VALUES (?, ?, ?, ?, ?, NULL)", DB_INT(id),
+    db_write(jobs->db, "INSERT INTO submissions VALUES (?, ?, ?, ?, ?, ?, NULL)", DB_INT(id),
              has_token ? DB_BLOB(token.key, sizeof(token.key)) : DB_TEXT(NULL), script, env,
-             submit->argv.len ? DB_BLOB(submit->argv.data, submit->argv.len) : DB_TEXT(NULL));
+             submit->argv.len ? DB_BLOB(submit->argv.data, submit->argv.len) : DB_TEXT(NULL),
+             store_text(jobs, &user_bytes, user_hash));
     if (has_token) {
         struct token *kept = xmemdup(&token, sizeof(token));
 
         map_put_bytes(&jobs->tokens, kept->key, sizeof(kept->key), kept);
         db_after_commit(jobs->db, forget_token, kept);
     }
+}
+
+static uint64_t submitted_as(const Pb__JobInfo *info)
+{
+    return info->array_job ? info->array_job : info->job;
+}
+
+static int read_user(sqlite3_stmt *row, void *arg, struct error *err)
+{
+    return message_from_row(row, 0, &pb__user__descriptor, arg, err);
+}
+
+Pb__User *submission_user(struct jobs *jobs, const Pb__JobInfo *info)
+{
+    Pb__User *user = NULL;
+    struct error err;
+
+    if (db_query(jobs->db, read_user, &user, &err,
+                 "SELECT data FROM submissions JOIN job_texts ON hash = user WHERE job = ?",
+                 DB_INT(submitted_as(info))) < 0)
+        log_failure(&err);
+    return user;
 }
 
 static int read_texts(sqlite3_stmt *row, void *arg, UNUSED struct error *err)
@@ -104,7 +136,7 @@ int submission_load(struct jobs *jobs, const Pb__JobInfo *info, struct submissio
     if (db_query(jobs->db, read_texts, submission, err,
                  "SELECT (SELECT data FROM job_texts WHERE hash = script), argv, "
                  "(SELECT data FROM job_texts WHERE hash = env) FROM submissions WHERE job = ?",
-                 DB_INT(info->array_job ? info->array_job : info->job)) < 0)
+                 DB_INT(submitted_as(info))) < 0)
         return error_result(err);
     if (submission->script.length > 0)
         return 0;

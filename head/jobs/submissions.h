@@ -1,14 +1,19 @@
-/* What came with a job: its token, script, arguments and environment. They live on disk only. */
+/* What came with a job: its token, user, script, arguments and environment. All on disk only. */
 #pragma once
 #include "base/strbuf.h"
 #include "head/jobs/job.h"
+#include "proto/core.pb-c.h"
 
 #define TOKEN_SIZE 16
 
 /* The job that this user's token has already made, or 0. */
 int submission_find(struct jobs *jobs, uint32_t uid, const Pb__Submit *submit, uint64_t *id,
                     struct error *err);
-void submission_store(struct jobs *jobs, uint64_t id, uint32_t uid, const Pb__Submit *submit);
+void submission_store(struct jobs *jobs, uint64_t id, const Pb__User *user,
+                      const Pb__Submit *submit);
+
+/* The user as the name service knew them then, which the caller frees; NULL if that is lost. */
+Pb__User *submission_user(struct jobs *jobs, const Pb__JobInfo *info);
 
 struct submission {
     struct strbuf script, argv, env;

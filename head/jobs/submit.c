@@ -82,7 +82,7 @@ static int check_job(const struct request *request, Pb__JobRecord *record, struc
     if (check_node_names(jobs->cluster, spec->resources->exclude, err) < 0)
         return error_prefix(err, "--exclude");
     if (spec_settle_account(request, spec, err) < 0 || spec_measure(jobs, record, err) < 0 ||
-        dependency_check(jobs, spec->dependency, NULL, err) < 0 ||
+        dependency_check(jobs, spec->dependency, NULL, NULL, err) < 0 ||
         tally_check(jobs, record->info, MAX(tasks->count, 1), err) < 0)
         return error_result(err);
     if (!record->info->gpus &&
@@ -180,7 +180,7 @@ int handle_submit(struct request *request, struct error *err)
         if (db_check_writable(jobs->db, err) < 0)
             return error_result(err);
         /* First, because a job may end on the spot. */
-        submission_store(jobs, jobs_peek_id(jobs), request->user->uid, submit);
+        submission_store(jobs, jobs_peek_id(jobs), request->user, submit);
         reply.job = accept_job(jobs, take_ptr(&record), &tasks, throttle);
     }
     request_reply_durable(request, &reply.base);

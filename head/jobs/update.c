@@ -139,7 +139,7 @@ static int check_waiting(const struct target *target, Pb__JobRecord *record, str
     if (changes(target->control, "account") && spec_settle_account(target->request, spec, err) < 0)
         return error_result(err);
     if (changes(target->control, "dependency") &&
-        dependency_check(job->jobs, spec->dependency, job, err) < 0)
+        dependency_check(job->jobs, spec->dependency, job, target->tasks, err) < 0)
         return error_result(err);
     if (spec_measure(job->jobs, record, err) < 0)
         return error_result(err);
@@ -190,7 +190,7 @@ static void put_in_force(const struct target *target, Pb__JobRecord *changed)
     if (!job->run)
         spec_measure(job->jobs, record, &ignored); /* it has just passed */
     if (changes(target->control, "dependency")) {
-        record->dependency_met = false;
+        record->dependency_met = record->dependency_failed = false;
         dependency_link(job);
     }
     if (changes(target->control, "array_throttle"))

@@ -60,7 +60,7 @@ CREATE TABLE live_steps (
     PRIMARY KEY (job, step)
 );
 
--- Scripts and environments, each stored once under its SHA-256.
+-- Scripts, environments and packed Users, each stored once under its SHA-256.
 CREATE TABLE job_texts (
     hash BLOB NOT NULL UNIQUE,
     uses INTEGER NOT NULL,
@@ -74,6 +74,7 @@ CREATE TABLE submissions (
     script BLOB,
     env BLOB,
     argv BLOB,
+    user BLOB,
     expires INTEGER
 );
 CREATE INDEX submissions_by_expiry ON submissions (expires) WHERE expires IS NOT NULL;
@@ -81,7 +82,8 @@ CREATE INDEX submissions_by_expiry ON submissions (expires) WHERE expires IS NOT
 CREATE TRIGGER release_job_texts AFTER DELETE ON submissions BEGIN
     UPDATE job_texts SET uses = uses - 1 WHERE hash = old.script;
     UPDATE job_texts SET uses = uses - 1 WHERE hash = old.env;
-    DELETE FROM job_texts WHERE hash IN (old.script, old.env) AND uses = 0;
+    UPDATE job_texts SET uses = uses - 1 WHERE hash = old.user;
+    DELETE FROM job_texts WHERE hash IN (old.script, old.env, old.user) AND uses = 0;
 END;
 
 -- Charges of ended jobs, in millionths of a service unit.

@@ -22,6 +22,14 @@ teardown() { lab_logs_if_failed; }
     prints "" on_n1 'grep user1 /etc/passwd /etc/group; true'
 }
 
+@test "sacct names the image that a job ran in, and its digest" {
+    local job
+    job=$(start_job --wrap true)
+    ends_as "$job" COMPLETED
+    prints "default@1|$(on_head drover image list --json | jq -r '.[0].digest')" \
+        on_head sacct -nPX --jobs="$job" --format=Image,ImageDigest
+}
+
 @test "a script whose interpreter the image lacks fails with that cause" {
     local job
     job=$(start_job <<<$'#!/bin/bash\ntrue')

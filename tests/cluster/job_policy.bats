@@ -10,7 +10,7 @@ partitions:
   scavenger: {nodes: "n[1-3]", exclusive: true, tier: 0, preemptible: true, charge: {core: 0}}
 accounts:
   physics: {users: [user1]}
-  biology: {users: [user2], quota: 100SU}
+  biology: {groups: [user2], quota: 100SU}
 scheduler: {kill_wait: 1s}
 END
 }

@@ -74,6 +74,17 @@ sorted() { "$@" | xargs -n1 | sort | xargs; }
     wait_until 30 job_is "$last" COMPLETED
 }
 
+@test "a waiting task may depend on another of its array, but not in a circle" {
+    array=$(submit --hold --array=1-3 --wrap 'echo $SLURM_ARRAY_TASK_ID >>chain')
+    user1 scontrol update "JobId=${array}_1" "Dependency=afterok:${array}_2"
+    for circle in "$array" "${array}_1" "${array}_2"; do
+        run -1 user1 scontrol update "JobId=${array}_2" "Dependency=afterok:$circle"
+    done
+    user1 scontrol update "JobId=${array}_2" "Dependency=afterok:${array}_3"
+    user1 scontrol release "$array"
+    soon "3 2 1" written chain
+}
+
 @test "singleton jobs run one after another" {
     for n in 1 2 3; do
         submit -J solo -d singleton --wrap "echo in$n >>solo; $(gated solo.go); echo out$n >>solo"
@@ -107,9 +118,42 @@ sorted() { "$@" | xargs -n1 | sort | xargs; }
     open_gate requeue
     user1 scontrol release "$job"
     wait_until 30 job_is "$job" COMPLETED
-    wait_until 30 user1 scontrol requeue "$job"
+    user1 scontrol requeue "$job"
     soon "REQUEUED COMPLETED COMPLETED" accounted "$job" State -X --duplicates
     prints "run run1 run2" written runs
+}
+
+@test "a task that is requeued by its own id mends its array, and tasks that never ran say so" {
+    array=$(submit --array=1-2 --wrap 'test "$SLURM_RESTART_COUNT" || test $SLURM_ARRAY_TASK_ID = 2')
+    wait_until 30 queue_is_empty
+    user1 scontrol requeue "$(accounted "${array}_1" JobIDRaw -X)"
+    next=$(submit -d "afterok:$array" --wrap true)
+    wait_until 30 job_is "$next" COMPLETED
+
+    array=$(submit --hold --array=1-3 --wrap true)
+    user1 scancel "$array"
+    run -1 user1 scontrol requeue "${array}_2"
+    [[ $output == *"without having run"* ]]
+}
+
+@test "thousands of jobs are cancelled together, and none starts meanwhile" {
+    first=$(submit --hold --wrap true)
+    array=$(submit --array=1-2500 -d "afterany:$first" --wrap true)
+    mapfile -t tasks < <(seq -f "${array}_%.0f" 2499)
+    user1 scontrol update "JobId=$(IFS=, && echo "${tasks[*]}")" Comment=apart
+    prints 2499 eval "on_head squeue --noheader --format=%k | grep -c apart"
+    user1 scancel --me
+    queue_is_empty
+    prints 2500 eval "accounted $array NodeList -X | grep -o None | wc -l"
+}
+
+@test "what is too large is refused with its limit" {
+    run -1 submit < <(echo '#!/bin/sh' && seq 700000)
+    [[ $output == *"may have 4.0 MiB"* ]]
+    run -1 submit -J "$(printf %01025d 0)" --wrap true
+    [[ $output == *"name is too long: it may have 1024 bytes"* ]]
+    run -1 submit -N1 -n513 --overcommit --wrap true
+    [[ $output == *"at most 512"* ]]
 }
 
 @test "one step can be cancelled, and the step that waited for its cores then runs" {

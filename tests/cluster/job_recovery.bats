@@ -8,11 +8,15 @@ setup_file() {
     prolog: [sh, -c, 'test "$SLURM_JOB_NAME" != poison']
 partitions:
   main: {nodes: "n[1-2]", default: true}
+  brief: {nodes: "n[1-2]", max_time: 4s}
 scheduler: {lost_after: 1h, kill_wait: 1s, first_job_id: 1000}
 END
 }
 teardown_file() { lab_down; }
-teardown() { clear_queue; }
+teardown() {
+    on_head rm -f "$LAB/state/filler"
+    clear_queue
+}
 
 @test "200 acknowledged jobs run once each through SIGKILLs of the head" {
     user1 bash -c 'for i in {1..200}; do sbatch --parsable -o /dev/null --wrap "$0" || exit; done' \
@@ -96,13 +100,102 @@ teardown() { clear_queue; }
     prints term written told
 }
 
+@test "a job that has lost its time before reaching its node is requeued, and not timed out" {
+    lab fault link-down n1
+    job=$(submit -p brief -w n1 --wrap 'sleep 1; echo ran >>late')
+    soon 0:00 listed "$job" %L
+    lab fault agent-kill n1
+    lab fault link-up n1
+    soon "REQUEUED COMPLETED" accounted "$job" State -X --duplicates
+    prints ran written late
+}
+
+@test "a result that is lost with its node's memory makes a requeue, or NODE_FAIL" {
+    script="echo up >>lost; $(gated lose); echo done >>lost"
+    again=$(submit -w n1 --wrap "$script")
+    once=$(submit -w n1 --no-requeue --wrap "$script")
+    soon "up up" written lost
+    lab fault head-kill
+    open_gate lose
+    soon "up up done done" written lost
+    lab fault power-off n1
+    lab fault power-on n1
+    lab fault head-start
+    soon "NODE_FAIL COMPLETED NODE_FAIL" accounted "$again,$once" State -X --duplicates
+}
+
+@test "the loss of its other node does not requeue a script that completed, or was cancelled" {
+    completed=$(submit -N2 --wrap "echo up >>twice; $(gated complete); echo done >>twice")
+    cancelled=$(submit -N2 --wrap "echo up >>twice; $(gated fail); exit 1")
+    soon "up up" written twice
+    lab fault link-down n2
+    open_gate fail
+    wait_until 30 job_is "$cancelled" COMPLETING
+    user1 scancel "$cancelled"
+    lab fault link-down n1
+    open_gate complete
+    soon "up up done" written twice
+    lab fault power-off n2
+    lab fault link-up n2
+    lab fault power-on n2
+    wait_until 60 job_is "$completed" COMPLETING
+    lab fault link-up n1
+    soon "COMPLETED FAILED" accounted "$completed,$cancelled" State -X --duplicates
+}
+
+@test "a job keeps its user's name and groups if the name service has lost them" {
+    job=$(submit --hold --wrap 'echo $(id -un) $(id -Gn) >who')
+    on_head sed -i.whole /^user1:/d /etc/passwd
+    restart_head
+    on_head scontrol release "$job"
+    run wait_until 30 job_is "$job" COMPLETED
+    on_head mv /etc/passwd.whole /etc/passwd
+    restart_head
+    prints "user1 user1 labusers" written who
+}
+
+@test "a failed dependency stays failed through a requeue and a restart" {
+    first=$(submit --wrap 'test "$SLURM_RESTART_COUNT"')
+    second=$(submit -d "afterok:$first" --wrap true)
+    soon DependencyNeverSatisfied listed "$second" %r
+    user1 scontrol requeue "$first"
+    wait_until 30 job_is "$first" COMPLETED
+    restart_head
+    prints DependencyNeverSatisfied listed "$second" %r
+    user1 scontrol update "JobId=$second" "Dependency=afterok:$first"
+    wait_until 30 job_is "$second" COMPLETED
+}
+
+@test "on a full disk new work is refused, and nothing is lost" {
+    running=$(submit -w n1 --exclusive --wrap "touch full; $(gated room)")
+    wait_until 30 test -e "$(home_of user1)/full"
+    lab fault head-kill
+    on_head sh -ec 'cd "$0"; mount -t tmpfs -o size=32m,mode=700 small "$0"; cp -a . "$0"' "$LAB/state"
+    lab fault head-start
+    run ! on_head cp /dev/zero "$LAB/state/filler"
+    # The database's log has some room of its own.
+    for n in 1 2 3; do
+        { echo '#!/bin/sh' && seq -f "#$n%.0f" 400000; } | submit -w n1
+    done >"$BATS_TEST_TMPDIR/waited" 3>&- &
+    submitter=$!
+    wait_until 30 grep -q 'cannot write' "$LAB/logs/droverd.log"
+    run -1 submit --wrap true
+    [[ $output == *"make room on that disk"* ]]
+    open_gate room
+    wait_until 60 job_is "$running" COMPLETED
+    prints "" on_head squeue --noheader --states=RUNNING
+    on_head rm "$LAB/state/filler"
+    wait "$submitter"
+    soon "COMPLETED COMPLETED COMPLETED" accounted "$(paste -sd, "$BATS_TEST_TMPDIR/waited")" State -X -D
+}
+
 resume_until_held() {
     on_head drover node resume 'n[1-2]' && prints JobHoldMaxRequeue listed "$1" %r
 }
 
 @test "a job that fails every node that it gets is held after five" {
     job=$(submit -J poison --wrap true)
-    soon "drain drain" eval "on_head sinfo --noheader --Node --format=%t | xargs"
+    soon "drain drain" eval "on_head sinfo --noheader --Node -p main --format=%t | xargs"
     wait_until 30 resume_until_held "$job"
     on_head drover node resume 'n[1-2]'
     prints "NODE_FAIL NODE_FAIL NODE_FAIL NODE_FAIL NODE_FAIL PENDING" \

@@ -31,11 +31,17 @@ static int read_script(struct options *options, struct strbuf *script, struct er
     }
     if (path && streq(path, ":"))
         return error_set(err, ENOTSUP, "heterogeneous jobs are not supported");
-    if (path && fs_read(path, MAX_SCRIPT, script, err) < 0)
-        return error_result(err);
 
-    int result = path ? 0 : fs_read_fd(STDIN_FILENO, MAX_SCRIPT, script);
+    int result = path ? fs_read(path, MAX_SCRIPT, script, err)
+                      : fs_read_fd(STDIN_FILENO, MAX_SCRIPT, script);
 
+    if (result == -EFBIG) {
+        error_set(err, E2BIG, "the script is too large: it may have %s",
+                  units_size(MAX_SCRIPT).text);
+        return error_hint(err, "keep data in files of its own");
+    }
+    if (result < 0 && path)
+        return result;
     if (result < 0)
         return error_set(err, -result, "cannot read a script from stdin: %s", strerror(-result));
     if (directives_read(script, path ? path : "(stdin)", options, err) < 0)
