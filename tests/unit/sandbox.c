@@ -1,6 +1,7 @@
 #include "tests/unit/sandbox.h"
 
 #include "base/fs.h"
+#include "base/root.h"
 #include "base/spawn.h"
 #include "base/strbuf.h"
 #include "base/xalloc.h"
@@ -23,11 +24,12 @@ static const char *keep(char *text)
 
 int sandbox_setup(void **state UNUSED)
 {
+    struct error err;
+
     folder = xstrdup("/tmp/drover-test.XXXXXX");
     if (!mkdtemp(folder))
         return -1;
-    if (geteuid() == 0 && (unshare(CLONE_NEWNS | CLONE_NEWNET) < 0 ||
-                           mount(NULL, "/", NULL, MS_REC | MS_PRIVATE, NULL) < 0 ||
+    if (geteuid() == 0 && (root_unshare(&err) < 0 || unshare(CLONE_NEWNET) < 0 ||
                            mount("tmpfs", folder, "tmpfs", 0, "mode=0755") < 0))
         return -1;
     return chdir(folder);
