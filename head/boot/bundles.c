@@ -27,7 +27,7 @@ struct bundles {
 
 struct bundle {
     struct bundles *bundles;
-    char *path; /* NULL if it is only a preparation, without drivers */
+    char *path; /* NULL if it is only a preparation, of Drover's own archive */
     char *digest, *release, *title;
     uint32_t card;
     struct boot_files *files; /* NULL once it is built */
@@ -98,18 +98,16 @@ static int build_parts(struct bundle *bundle, struct error *err)
     AUTO_FREE char *kernel_path = xasprintf("%s/vmlinuz", kernel.dir);
     AUTO_CPIO struct cpio drivers = { 0 };
     int *fds = bundle->fds;
-
-    if (boot_files_prepare(bundle->files, err) < 0)
-        return error_result(err);
-    fds[BUNDLE_KERNEL] = open(kernel_path, O_RDONLY | O_CLOEXEC);
-    if (fds[BUNDLE_KERNEL] < 0)
-        return error_set(err, errno, "cannot open %s: %m", kernel_path);
-
     bool compress = drivers_kernel_takes_zstd(&kernel);
 
     fds[BUNDLE_PROGRAMS] = open_programs(bundle->bundles, compress, err);
     if (fds[BUNDLE_PROGRAMS] < 0 || !bundle->path)
         return MIN(fds[BUNDLE_PROGRAMS], 0);
+    if (boot_files_fetch_kernel(bundle->files, err) < 0)
+        return error_result(err);
+    fds[BUNDLE_KERNEL] = open(kernel_path, O_RDONLY | O_CLOEXEC);
+    if (fds[BUNDLE_KERNEL] < 0)
+        return error_set(err, errno, "cannot open %s: %m", kernel_path);
     if (drivers_add(&drivers, &kernel, bundle->card, err) < 0)
         return error_result(err);
     fds[BUNDLE_DRIVERS] = store_archive(bundle->bundles, &drivers, compress, err);
@@ -120,7 +118,10 @@ static void build(void *arg)
 {
     struct bundle *bundle = arg;
 
-    bundle->result = build_parts(bundle, &bundle->failure);
+    bundle->result = boot_files_open(bundle->files, &bundle->failure);
+    if (bundle->result == 0)
+        bundle->result = build_parts(bundle, &bundle->failure);
+    boot_files_close(bundle->files);
 }
 
 static int publish(struct bundle *bundle, struct error *err)

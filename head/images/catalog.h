@@ -32,21 +32,24 @@ bool catalog_node_image(struct head *head, const struct node *node, bool pin, Pb
 int catalog_check_bootable(const struct image_version *image, struct error *err);
 
 /*
- * A folder with copies of the files that a version boots with, made as they are asked for. Make it
- * on the loop. After that any one thread may use and free it.
+ * A folder with copies of the files that a version boots with, made as they are asked for. Make and
+ * free it on the loop. The rest blocks, and only one may be open at a time. Nothing checks a copy,
+ * so none outlasts the close.
  */
 struct boot_files *boot_files_new(struct head *head, const struct image_version *image);
 void boot_files_free(struct boot_files *files);
-const char *boot_files_dir(const struct boot_files *files); /* goes when the version does */
+const char *boot_files_dir(const struct boot_files *files);
+int boot_files_open(struct boot_files *files, struct error *err);
+void boot_files_close(struct boot_files *files); /* also after a failure to open */
 
 /*
- * Blocks until the folder has `vmlinuz`, the indexes lib/modules/RELEASE/modules.*, and those of
- * etc/modprobe.d and lib/modprobe.d that the image has.
+ * Copies `vmlinuz`, the indexes lib/modules/RELEASE/modules.*, and those of etc/modprobe.d and
+ * lib/modprobe.d that the image has.
  */
-int boot_files_prepare(struct boot_files *files, struct error *err);
+int boot_files_fetch_kernel(struct boot_files *files, struct error *err);
 
 /*
- * After that, blocks until it also has this file or whole folder of the image, under the same path:
+ * Copies this file or whole folder of the image, under the same path:
  * "lib/modules/RELEASE/kernel/fs/squashfs/squashfs.ko", "lib/firmware/bnx2x". Links are followed
  * inside the image, so the folder holds none. Fails with -ENOENT if the image has no such thing.
  */

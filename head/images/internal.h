@@ -53,7 +53,7 @@ int transfer_handle_export(struct request *request, struct error *err);
 
 /* damage.c */
 int damage_start(struct head *head, struct error *err);
-void damage_recheck(struct head *head);
+void damage_recheck(struct head *head); /* forgets what is repaired or no longer used */
 void damage_list(const struct head *head, const struct image_version *version,
                  struct strlist *chunks);
 void damage_report(const struct head *head, struct strlist *lines);
@@ -61,7 +61,3 @@ void damage_report(const struct head *head, struct strlist *lines);
 /* server.c */
 void server_follow_config(struct head *head);
 const char *server_problem(const struct head *head); /* or NULL */
-
-/* boot_files.c */
-char *boot_files_path(const struct head *head, const struct image_version *version);
-int boot_files_clear(const struct head *head, struct error *err);

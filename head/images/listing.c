@@ -1,6 +1,5 @@
 /* Listing and removing versions, and collecting their chunks. */
 #include "base/error.h"
-#include "base/fs.h"
 #include "base/log.h"
 #include "base/workers.h"
 #include "base/xalloc.h"
@@ -9,11 +8,6 @@
 #include "head/images/internal.h"
 #include "head/nodes.h"
 #include "head/request.h"
-
-struct removal {
-    struct request *request;
-    char *boot_dir;
-};
 
 struct collection {
     struct request *request;
@@ -93,29 +87,12 @@ int listing_handle_list(struct request *request, struct error *err)
     return 0;
 }
 
-static void remove_boot_dir(void *arg)
-{
-    struct removal *removal = arg;
-    struct error err;
-
-    if (fs_remove_tree(removal->boot_dir, &err) < 0)
-        log_failure(&err);
-}
-
-static void finish_removal(void *arg)
-{
-    AUTO_FREE struct removal *removal = arg;
-
-    removal->request->head->catalog->n_changing--;
-    request_reply(removal->request, NULL);
-    free(removal->boot_dir);
-}
-
 static void on_removal_saved(void *arg)
 {
-    struct removal *removal = arg;
+    struct request *request = arg;
 
-    workers_submit(removal->request->head->workers, remove_boot_dir, finish_removal, removal);
+    request->head->catalog->n_changing--;
+    request_reply(request, NULL);
 }
 
 int listing_handle_remove(struct request *request, struct error *err)
@@ -134,14 +111,11 @@ int listing_handle_remove(struct request *request, struct error *err)
                   info->nodes);
         return error_hint(err, "give those nodes another image and reboot them first");
     }
-
-    struct removal *removal = xmalloc(sizeof(*removal));
-
-    *removal = (struct removal){ request, boot_files_path(head, version) };
     log_info("%s removed image %s@%u", request->user->name, version->name, version->version);
     catalog_remove(head, version);
     head->catalog->n_changing++;
-    db_after_commit(head->db, on_removal_saved, removal);
+    db_after_commit(head->db, on_removal_saved, request);
+    damage_recheck(head);
     HEAD_TELL_MODULES(head, images_changed);
     return 0;
 }

@@ -15,8 +15,8 @@ static int start(struct head *head, struct error *err)
     catalog->store.dir = xasprintf("%s/images", head->state_dir);
     catalog->writer = workers_new(head->base, 1);
     if (fs_make_dirs(catalog->store.dir, 0700, err) < 0 ||
-        ingest_clean_up(&catalog->store, err) < 0 || boot_files_clear(head, err) < 0 ||
-        catalog_load(head, err) < 0 || damage_start(head, err) < 0)
+        ingest_clean_up(&catalog->store, err) < 0 || catalog_load(head, err) < 0 ||
+        damage_start(head, err) < 0)
         return error_result(err);
     server_follow_config(head);
     return 0;

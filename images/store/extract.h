@@ -1,4 +1,4 @@
-/* Copies files out of a stored image into a folder. Several may fill one folder at once. */
+/* Copies files out of a stored image into a folder. */
 #pragma once
 #include "images/store/store.h"
 

@@ -88,6 +88,22 @@ status_has() { [[ $(on_head drover status) == *"$1"* ]]; }
     run -22 get --path-as-is http://10.10.0.1:7780/boot/files/../../vmlinuz
 }
 
+@test "damage to any stored file spoils no kernel that is served, and a chunk's is named" {
+    local kernel=$LAB/rot/boot/vmlinuz-1.0 url="http://10.10.0.1:7780/boot/script?mac=$KNOWN"
+    kernel_for() { get "$(get "$url&card=$1" | awk '$1 == "kernel" { print $2 }')"; }
+    mkdir -p "$LAB/rot/boot"
+    head -c 300000 /dev/urandom >"$kernel"
+    on_head drover image import rot "$LAB/rot"
+    with_machine rot
+    kernel_for 01:80:86:10:0e | cmp - "$kernel"
+
+    find "$LAB/state/images" -type f -exec shred -n 1 -s 16 {} +
+    kernel_for 01:80:86:10:0e | cmp - "$kernel"
+    [[ $(get "$url&card=01:1a:f4:10:00") == *"echo Drover: "*rot@1*"is damaged"* ]]
+    on_head drover image import rot "$LAB/rot"
+    kernel_for 01:1a:f4:10:00 | cmp - "$kernel"
+}
+
 @test "a dnsmasq that cannot start is reported, and is started once it can" {
     local squatter
     lab fault head-kill
