@@ -13,10 +13,13 @@
 #include <event2/event.h>
 #include <pthread.h>
 #include <sys/eventfd.h>
+#include <sys/resource.h>
 
 #define MAX_SUSPECTS 4096
 #define SCAN_GAP_MS 500
+#define RECHECK_MS 5000 /* a chunk may come back from a backup */
 #define MAX_LISTED 8
+#define SURVEY_NICENESS 19
 
 struct finding {
     struct hash chunk, digest;
@@ -25,7 +28,8 @@ struct finding {
 struct damage {
     struct head *head;
     int wake_fd;
-    struct event *gap;
+    struct event *gap, *recheck;
+    struct workers *surveyor;
     pthread_mutex_t lock;
     struct map suspects; /* under the lock; from a hash to a copy of it */
     bool scanning, scan_due;
@@ -38,6 +42,12 @@ struct scan {
     struct hash *digests;
     size_t n_digests;
     struct map suspects, findings;
+};
+
+struct survey {
+    const struct store *store;
+    struct hash *digests;
+    size_t n_digests;
 };
 
 static void add_once(struct map *set, const void *item, size_t size)
@@ -117,6 +127,7 @@ static void on_scanned(void *arg)
     map_free(&scan->suspects, free);
     free(scan->digests);
     evtimer_add(damage->gap, TIMEVAL_MS(SCAN_GAP_MS));
+    evtimer_add(damage->recheck, TIMEVAL_MS(RECHECK_MS));
 }
 
 static void start_scan(struct damage *damage)
@@ -170,6 +181,52 @@ void damage_recheck(struct head *head)
         request_scan(damage);
 }
 
+static void on_recheck_due(UNUSED int fd, UNUSED short what, void *arg)
+{
+    struct damage *damage = arg;
+
+    if (map_count(&damage->findings))
+        request_scan(damage);
+}
+
+/* Only reads each chunk once: the store reports the suspects. */
+static void run_survey(void *arg)
+{
+    AUTO_FREE struct survey *survey = arg;
+    struct map seen = { 0 };
+
+    setpriority(PRIO_PROCESS, gettid(), SURVEY_NICENESS);
+    for (size_t i = 0; i < survey->n_digests; i++) {
+        AUTO_MANIFEST struct manifest manifest = { 0 };
+        struct error ignored;
+
+        if (store_load_manifest(survey->store, &survey->digests[i], &manifest, &ignored) < 0)
+            continue;
+        for (size_t j = 0; j < manifest.count; j++) {
+            const struct hash *hash = &manifest.chunks[j].hash;
+
+            if (map_get_bytes(&seen, hash, sizeof(*hash)))
+                continue;
+            map_put_bytes(&seen, hash, sizeof(*hash), &seen);
+            close_fd(&(int){ store_open_chunk(survey->store, hash, &ignored) });
+        }
+    }
+    map_free(&seen, NULL);
+    free(survey->digests);
+}
+
+/* Findings are not saved, and damage is best known before a node needs the chunk. */
+static void start_survey(struct damage *damage)
+{
+    struct head *head = damage->head;
+    struct survey *survey = xcalloc(1, sizeof(*survey));
+
+    survey->store = &head->catalog->store;
+    survey->digests = catalog_digests(head, &survey->n_digests);
+    damage->surveyor = workers_new(head->base, 1);
+    workers_submit(damage->surveyor, run_survey, NULL, survey);
+}
+
 int damage_start(struct head *head, struct error *err)
 {
     int fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
@@ -181,9 +238,11 @@ int damage_start(struct head *head, struct error *err)
 
     *damage = (struct damage){ .head = head, .wake_fd = fd, .lock = PTHREAD_MUTEX_INITIALIZER };
     damage->gap = evtimer_new(head->base, on_gap_over, damage);
+    damage->recheck = evtimer_new(head->base, on_recheck_due, damage);
     event_add(event_new(head->base, fd, EV_READ | EV_PERSIST, on_wake, damage), NULL);
     head->catalog->store.unusable = on_unusable;
     head->catalog->store.arg = damage;
+    start_survey(damage);
     return 0;
 }
 

@@ -150,6 +150,20 @@ END
     wait_until 10 prints "" image_field default 'damaged_chunks[]'
 }
 
+@test "a head that starts names damage that no node has met, until the file is put back" {
+    mkdir root
+    head -c 2M /dev/urandom >root/data
+    image import idle "$PWD/root"
+    chunk=$(chunk_of idle data)
+    lab fault head-kill
+    cp "$(chunk_file "$chunk")" backup
+    damage_chunk "$chunk"
+    lab fault head-start
+    wait_until 30 says "chunk $chunk of image idle@1 is damaged" on_head drover status
+    cp backup "$(chunk_file "$chunk")"
+    wait_until 30 prints "" image_field idle 'damaged_chunks[]'
+}
+
 @test "neither an import, a reboot nor a restart of the head moves a node to a new version" {
     cp -a "$ROOT" root
     echo two >root/etc/release
