@@ -7,6 +7,7 @@
 #include "images/source/diff.h"
 #include "images/source/edit.h"
 #include "images/source/scratch.h"
+#include "images/squash/kernel.h"
 #include "proto/wire.h"
 
 static const struct {
@@ -42,6 +43,24 @@ static int check_edit(const struct strlist *binds, struct error *err)
     return error_hint(err, "run it with sudo");
 }
 
+/* With no `wanted`, whether `release` is the newest kernel; otherwise whether it is there. */
+static bool would_boot(int fd, const char *wanted, const char *release)
+{
+    AUTO_SQUASH struct squash *squash = NULL;
+    struct kernel found;
+    struct error ignored;
+
+    return squash_open_fd(fd, &squash, &ignored) == 0 &&
+           kernel_find(squash, wanted, &found, &ignored) == 0 && streq(found.release, release);
+}
+
+/* A kernel that was picked over a newer one stays picked, for as long as the image has it. */
+static const char *picked_kernel(const char *release, int before, int after)
+{
+    return !would_boot(before, NULL, release) && would_boot(after, release, release) ? release
+                                                                                     : NULL;
+}
+
 static int edit(const struct invocation *call, struct error *err)
 {
     AUTO_STRLIST struct strlist binds = { 0 };
@@ -65,8 +84,13 @@ static int edit(const struct invocation *call, struct error *err)
 
     if (after < 0)
         return after;
+
+    const char *kernel = command_value(call, "kernel");
+
+    if (!kernel)
+        kernel = picked_kernel(page->images[0]->kernel, before, after);
     image_print_warnings(warnings.items, warnings.count);
-    return image_upload(ref->name, after, command_value(call, "kernel"), source, err);
+    return image_upload(ref->name, after, kernel, source, err);
 }
 
 static void print_change(const struct change *change, UNUSED void *arg)

@@ -239,3 +239,13 @@ END
     image diff --json edited@1 edited | jq -e '.[1].aspects == ["content"]'
     [[ -e outside/release ]]
 }
+
+@test "an edit keeps a kernel that was picked, and otherwise takes the newest" {
+    make_root root
+    mkdir root/boot
+    for release in 6.1 6.2; do echo kernel >"root/boot/vmlinuz-$release"; done
+    image import picked "$PWD/root" --kernel 6.1
+    says "picked@1 is unchanged" image edit picked -- ls
+    says "kernel 6.2," image edit picked -- rm /boot/vmlinuz-6.1
+    says "kernel 6.3," image edit picked -- sh -c 'echo kernel >/boot/vmlinuz-6.3'
+}
