@@ -118,9 +118,11 @@ static int change_time_limit(const struct target *target, Pb__JobRecord *record,
         *limit = before + change;
     else if (*limit == 0)
         *limit = -1;
-    if (before >= 0 && (*limit < 0 || *limit > before) && !is_admin(target->request))
-        return error_set(err, EPERM,
-                         "Access/permission denied: only an admin may give a job more time");
+    /* A job that waits is held to its partition's limit, as a new one is. */
+    if (target->job->run && before >= 0 && (*limit < 0 || *limit > before) &&
+        !is_admin(target->request))
+        return error_set(
+            err, EPERM, "Access/permission denied: only an admin may give a running job more time");
     if (target->job->run && run_ending(target->job->run))
         return error_job_over(err);
     if (target->job->run && before < 0 && *limit > 0 && !is_admin(target->request) &&

@@ -180,7 +180,6 @@ sorted() { "$@" | xargs -n1 | sort | xargs; }
     run -1 as_user user2 scancel --user=user1
     run ! on_head drover exec n1 -- /run/drover/bin/scancel "$job"
     [[ $output == *"permission denied"* ]]
-    run -1 user1 scontrol update "JobId=$job" TimeLimit=20
     run -1 user1 scontrol update "JobId=$job" Nice=-5
     run -1 submit --nice=-5 --wrap true
     prints "PENDING BeginTime 10:00" listed "$job" "%T %r %l"
@@ -189,6 +188,18 @@ sorted() { "$@" | xargs -n1 | sort | xargs; }
     on_head scontrol update "JobId=$job" TimeLimit=20
     run -1 user1 scontrol release "$job"
     prints "JobHeldAdmin 20:00" listed "$job" "%r %l"
+}
+
+@test "an owner may give a job more time only while it waits, and within its partition's limit" {
+    job=$(submit -p small --hold --time=1 --wrap "$(gated more-time)")
+    user1 scontrol update "JobId=$job" TimeLimit=2
+    run -1 user1 scontrol update "JobId=$job" TimeLimit=300-0
+    run -1 user1 scontrol update "JobId=$job" TimeLimit=UNLIMITED
+    user1 scontrol release "$job"
+    wait_until 30 job_is "$job" RUNNING
+    run -1 user1 scontrol update "JobId=$job" TimeLimit=3
+    [[ $output == *"permission denied"* ]]
+    prints 2:00 listed "$job" %l
 }
 
 @test "a user's limit of submitted jobs counts the tasks of arrays" {
