@@ -7,6 +7,7 @@
 #include "launch/shepherd/cgroup.h"
 #include "launch/shepherd/deadline.h"
 #include "launch/shepherd/procs.h"
+#include "launch/shepherd/task_script.h"
 #include "proto/wire.h"
 
 #include <fcntl.h>
@@ -19,17 +20,22 @@
 #include <sys/wait.h>
 
 #define TREE_PATIENCE_S 120 /* for srun to reach this node's relay */
-#define RELAY_FLUSH_MS                                                                             \
-    3000               /* for the relay of a step that was ended to pass on the last output        \
-                        */
-#define LINGER_MS 2000 /* for what the tasks of such a step leave behind to end by itself */
+#define RELAY_FLUSH_MS 3000 /* for the relay of a step that was ended to pass on the last output   \
+                             */
+#define LINGER_MS 2000      /* for what the tasks of such a step leave behind to end by itself */
+
+struct task {
+    pid_t pid;      /* 0 before the start, -1 after the end */
+    bool in_epilog; /* `pid` is then its epilog's */
+    int wait_status;
+};
 
 struct keeper {
     struct task_context context;
     Pb__Outcome *outcome;
     int orders, relay, children; /* the first two are -1 once they have closed */
     struct strbuf outbox;        /* for the relay */
-    pid_t *tasks;                /* 0 before the start, -1 after the end */
+    struct task *tasks;
     size_t n_tasks, n_started, n_running;
     bool may_start, ending, whole_grace, has_children;
     int64_t start_by_ms, time_limit_ms, grace_end_ms;
@@ -144,7 +150,7 @@ static void task_ended(struct keeper *keeper, size_t task, int wait_status)
     Pb__TaskExit message = PB__TASK_EXIT__INIT;
     Pb__Outcome *outcome = keeper->outcome;
 
-    keeper->tasks[task] = -1;
+    keeper->tasks[task].pid = -1;
     message.rank = keeper->context.step ? keeper->context.step->ranks[task] : 0;
     message.exit_code = WIFEXITED(wait_status) ? WEXITSTATUS(wait_status) : 0;
     message.signal = WIFSIGNALED(wait_status) ? WTERMSIG(wait_status) : 0;
@@ -180,7 +186,7 @@ static void start_task(struct keeper *keeper, size_t task, const Pb__TaskStart *
         task_ended(keeper, task, W_EXITCODE(0, SIGKILL));
         return;
     }
-    keeper->tasks[task] = pid;
+    keeper->tasks[task].pid = pid;
     keeper->n_running++;
     keeper->has_children = true;
 }
@@ -235,8 +241,8 @@ static void take_order(struct keeper *keeper)
         signal_all(keeper, order.signal);
     } else {
         for (size_t i = 0; i < keeper->n_tasks; i++) {
-            if (keeper->tasks[i] > 0)
-                kill(keeper->tasks[i], order.signal);
+            if (keeper->tasks[i].pid > 0)
+                kill(keeper->tasks[i].pid, order.signal);
         }
     }
 }
@@ -249,7 +255,7 @@ static int take_task_start(struct keeper *keeper, const struct received *receive
     if (frame_unpack(&received->frame, &pb__task_start__descriptor, &start, err) < 0)
         return error_result(err);
     for (size_t i = 0; i < keeper->n_tasks && received->n_fds > STDERR_FILENO; i++) {
-        if (keeper->context.step->ranks[i] == start->rank && !keeper->tasks[i]) {
+        if (keeper->context.step->ranks[i] == start->rank && !keeper->tasks[i].pid) {
             start_task(keeper, i, start, received->fds, received->n_fds);
             return 0;
         }
@@ -294,6 +300,59 @@ static void write_relay(struct keeper *keeper)
     }
 }
 
+static bool start_epilog(struct keeper *keeper, size_t index)
+{
+    const Pb__StepLaunch *step = keeper->context.step;
+    struct task *task = &keeper->tasks[index];
+
+    if (!step || !*step->program->task_epilog)
+        return false;
+
+    pid_t pid = fork();
+
+    if (pid == 0)
+        task_become_epilog(&keeper->context, index, task->pid);
+    if (pid < 0)
+        tell_user(keeper, "task %u: cannot start --task-epilog: %m", step->ranks[index]);
+    task->pid = pid;
+    task->in_epilog = pid > 0;
+    return task->in_epilog;
+}
+
+static void judge_epilog(struct keeper *keeper, size_t index, int wait_status)
+{
+    const Pb__StepLaunch *step = keeper->context.step;
+
+    if (WIFSIGNALED(wait_status))
+        tell_user(keeper, "task %u: --task-epilog was killed; it may take %d s at most",
+                  step->ranks[index], TASK_EPILOG_LIMIT_S);
+    else if (wait_status)
+        tell_user(keeper, "task %u: --task-epilog: %s failed, or could not be run",
+                  step->ranks[index], step->program->task_epilog);
+}
+
+/* A task counts as running until its epilog has ended. */
+static void take_end(struct keeper *keeper, size_t index, const struct proc_end *end)
+{
+    struct task *task = &keeper->tasks[index];
+
+    if (task->in_epilog) {
+        judge_epilog(keeper, index, end->status);
+    } else {
+        task->wait_status = end->status;
+        keeper->outcome->peak_memory_kib += end->max_rss_kib;
+        if (start_epilog(keeper, index))
+            return;
+    }
+    keeper->n_running--;
+    task_ended(keeper, index, task->wait_status);
+    if (!tasks_are_done(keeper))
+        return;
+    keeper->context.record->ended_by_itself = !keeper->ending;
+    keeper->kill_at_ms =
+        MIN(keeper->kill_at_ms, clock_steady_ms() + (keeper->ending ? LINGER_MS : 0));
+}
+
 static void reap(struct keeper *keeper)
 {
     struct proc_end end;
@@ -302,16 +361,8 @@ static void reap(struct keeper *keeper)
     while ((result = procs_reap(keeper->children, &end)) > 0) {
         keeper->outcome->max_rss_kib = MAX(keeper->outcome->max_rss_kib, end.max_rss_kib);
         for (size_t i = 0; i < keeper->n_tasks; i++) {
-            if (keeper->tasks[i] != end.pid)
-                continue;
-            keeper->n_running--;
-            keeper->outcome->peak_memory_kib += end.max_rss_kib;
-            task_ended(keeper, i, end.status);
-            if (!tasks_are_done(keeper))
-                continue;
-            keeper->context.record->ended_by_itself = !keeper->ending;
-            keeper->kill_at_ms =
-                MIN(keeper->kill_at_ms, clock_steady_ms() + (keeper->ending ? LINGER_MS : 0));
+            if (keeper->tasks[i].pid == end.pid)
+                take_end(keeper, i, &end);
         }
     }
     keeper->has_children = result == 0;

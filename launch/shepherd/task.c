@@ -8,6 +8,7 @@
 #include "launch/shepherd/cgroup.h"
 #include "launch/shepherd/jobenv.h"
 #include "launch/shepherd/procs.h"
+#include "launch/shepherd/task_script.h"
 #include "launch/ulimits.h"
 
 #include <fcntl.h>
@@ -26,6 +27,7 @@
 #define OPEN_FILES 65536
 #define MAX_OPEN_FILES 524288
 #define TELL_TIME_LIMIT_S 5
+#define SIGNAL_NO_FILES 53 /* Slurm's ExitCode is 0:53 if a script's files cannot be opened */
 
 struct step_record *step_record_new(void)
 {
@@ -314,12 +316,21 @@ static int run(const struct task_context *context, size_t task, const Pb__TaskSt
     if (start->terminal)
         ioctl(STDIN_FILENO, TIOCSCTTY, 0);
     jobenv_for_task(context->setup, context->step, task, &env);
-    if (open_files(context, start->rank, err) < 0 || bind_task(context, task, &env, err) < 0 ||
+    if (open_files(context, start->rank, err) < 0) {
+        if (context->step)
+            return EXIT_FAILURE;
+        context->record->outcome.signal = SIGNAL_NO_FILES;
+        return 0;
+    }
+    if (bind_task(context, task, &env, err) < 0 ||
         make_command(context, start->rank, &argv, err) < 0)
         return EXIT_FAILURE;
     enter_folders(work_dir_of(context), &env);
     jobenv_merge(&env, &start->env);
     ulimits_apply(&env);
+    if (context->step && *context->step->program->task_prolog &&
+        task_script_prolog(context->step->program->task_prolog, &env, err) < 0)
+        return EXIT_FAILURE;
     return execute(context, argv.items, env.items, err);
 }
 
@@ -336,6 +347,23 @@ void task_become(const struct task_context *context, size_t task, const Pb__Task
     dprintf(STDERR_FILENO, TASK_ERROR_PREFIX "%s%s%s\n", err.cause, err.hint[0] ? "; " : "",
             err.hint);
     _exit(status);
+}
+
+void task_become_epilog(const struct task_context *context, size_t task, pid_t task_pid)
+{
+    int null = open("/dev/null", O_RDWR | O_CLOEXEC);
+    struct strlist env = { 0 };
+    struct error err;
+
+    reset_signals();
+    if (confine(context, (int[]){ null, null, null }, 3, &err) < 0)
+        _exit(EXIT_FAILURE);
+    jobenv_for_task(context->setup, context->step, task, &env);
+    strlist_setenv(&env, "SLURM_TASK_PID", "%d", task_pid);
+    enter_folders(work_dir_of(context), &env);
+    ulimits_apply(&env);
+    _exit(task_script_epilog(context->step->program->task_epilog, &env, &err) < 0 ? EXIT_FAILURE
+                                                                                  : EXIT_SUCCESS);
 }
 
 static void append_to_batch_stderr(const struct task_context *context, const char *line)

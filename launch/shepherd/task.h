@@ -41,5 +41,8 @@ void step_record_fail(struct step_record *record, const struct error *err); /* t
 _Noreturn void task_become(const struct task_context *context, size_t task,
                            const Pb__TaskStart *start, const int *fds, size_t n_fds);
 
+/* Turns a new child into the --task-epilog of that task, which has ended. It exits 0 or 1. */
+_Noreturn void task_become_epilog(const struct task_context *context, size_t task, pid_t task_pid);
+
 /* Adds a line to the file that the batch script's stderr went to, as its user. */
 void task_tell_batch(const struct task_context *context, const char *line);

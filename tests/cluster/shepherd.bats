@@ -62,6 +62,28 @@ kill_on_n1() { on_n1 "kill -9 \$(ps -o pid= -C $(IFS=, && echo "$*"))"; }
     [[ $(sort "$(home_of user1)/all-n1") == $'first extra\nrank 1 extra\nrank 2 extra' ]]
 }
 
+@test "a task's prolog shapes its environment, and its epilog follows even a killed task" {
+    local home
+    home=$(home_of user1)
+    install /dev/stdin "$home/before" <<'END'
+#!/bin/sh
+printf '%s\n' "print $(id -un)" "export A=b=$SLURM_PROCID c" "unset GONE" noise "export" "export X"
+END
+    install /dev/stdin "$home/after" <<'END'
+#!/bin/sh
+id -un >"after-$SLURM_PROCID"
+END
+    run -0 user1 env GONE=1 srun --task-prolog=before sh -c 'echo "$A ${GONE-gone}"'
+    [[ $output == $'user1\nb=0 c gone' ]]
+    run -137 user1 srun -n2 -K --task-epilog=./after sh -c '[ $SLURM_PROCID = 0 ] || sleep 600; exit 3'
+    [[ $output == *"task 0: Exited with exit code 3"* ]]
+    prints $'user1\nuser1' cat "$home"/after-{0,1}
+    run -1 user1 srun --task-prolog=false touch too-early
+    [[ $output == *--task-prolog* && ! -e $home/too-early ]]
+    run -0 user1 srun --task-epilog=missing true
+    [[ $output == *"--task-epilog: missing failed"* ]]
+}
+
 @test "output aimed at a root-only file fails the job and changes nothing" {
     local home target job
     home=$(home_of user1)
@@ -70,8 +92,10 @@ kill_on_n1() { on_n1 "kill -9 \$(ps -o pid= -C $(IFS=, && echo "$*"))"; }
     for target in root-only link; do
         job=$(start_job -o "$target" --wrap 'touch ran')
         ends_as "$job" FAILED
-        on_head scontrol show job "$job" | grep "$target: Permission denied"
+        run -0 on_head scontrol show job "$job"
+        [[ $output == *"ExitCode=0:53"*"$target: Permission denied"* ]]
     done
+    run -1 user1 sbatch --wait -o link --wrap 'touch ran'
     [[ $(cat "$home/root-only") == secret && ! -e $home/ran ]]
     prints null node_field n1 drained
 }

@@ -21,7 +21,6 @@ static const char no_buffers[] = "there are no burst buffers";
 static const char no_broadcast[] = "files are not copied to nodes; use a shared folder";
 static const char no_tree_tuning[] = "the launch needs no tuning";
 static const char own_identity[] = "a job runs as whoever submits it; use runuser or sudo";
-static const char no_task_scripts[] = "wrap the program in a script instead";
 
 const struct slurm_option submission_options[] = {
     /* The job */
@@ -58,8 +57,6 @@ const struct slurm_option submission_options[] = {
     OPTION("mail-user", 0, "ADDRESS", "where to send it", INTO(take_text, spec.mail_user)),
     OPTION("comment", 0, "TEXT", "a note for listings", INTO(take_text, spec.comment)),
     OPTION("wckey", 0, "KEY", "a label for listings", "*_WCKEY", INTO(take_text, spec.wckey)),
-    OPTION("os-image", 0, "IMAGE", "run in another stored image", "*_OS_IMAGE",
-           INTO(take_text, spec.os_image)),
     OPTION("clusters|cluster", 'M', "NAME", "fail unless this is the cluster",
            "+SLURM_CLUSTERS *_CLUSTERS"),
 
@@ -164,6 +161,10 @@ const struct slurm_option submission_options[] = {
     OPTION("preserve-env", 'E', NULL, "keep SLURM_NNODES and SLURM_NTASKS as they are", SRUN),
     OPTION("prolog", 0, "PROGRAM", "run this here before the step", "*_PROLOG", SRUN),
     OPTION("epilog", 0, "PROGRAM", "run this here after the step", "*_EPILOG", SRUN),
+    OPTION("task-prolog", 0, "PROGRAM", "run this on the node before each task", "*_TASK_PROLOG",
+           SRUN),
+    OPTION("task-epilog", 0, "PROGRAM", "run this on the node after each task", "*_TASK_EPILOG",
+           SRUN),
 
     ACCEPTED("accel-bind", 0, "HOW", "a task sees all of its step's GPUs", SRUN),
     ACCEPTED("acctg-freq", 0, "LIST", no_profiles, "*_ACCTG_FREQ"),
@@ -214,17 +215,17 @@ const struct slurm_option submission_options[] = {
     REFUSED("bcast", 0, "[PATH]", no_broadcast, "*_BCAST", SRUN),
     REFUSED("bcast-exclude", 0, "PATHS", no_broadcast, SRUN),
     REFUSED("compress", 0, "[TYPE]", no_broadcast, SRUN),
-    REFUSED("container", 0, "BUNDLE", "use --os-image or Apptainer",
+    REFUSED("container", 0, "BUNDLE", "use Apptainer",
             "SBATCH_CONTAINER SALLOC_CONTAINER SRUN_CONTAINER"),
     REFUSED("gid", 0, "GROUP", own_identity),
     REFUSED("gpus-per-socket", 0, "N", "use --gpus-per-node"),
     REFUSED("het-group", 0, "LIST", "there are no heterogeneous jobs", SRUN),
     REFUSED("licenses", 'L', "LIST", "licences are not counted"),
     REFUSED("no-allocate", 'Z', NULL, "an admin can use 'drover exec'", SRUN),
+    REFUSED("os-image", 0, "IMAGE", "a job runs in its nodes' image; use Apptainer for another",
+            "*_OS_IMAGE"),
     REFUSED("reboot", 0, NULL, "an admin can use 'drover node reboot'"),
     REFUSED("send-libs", 0, "[yes|no]", no_broadcast, SRUN),
-    REFUSED("task-epilog", 0, "PROGRAM", no_task_scripts, "*_TASK_EPILOG", SRUN),
-    REFUSED("task-prolog", 0, "PROGRAM", no_task_scripts, "*_TASK_PROLOG", SRUN),
     REFUSED("uid", 0, "USER", own_identity),
     REFUSED("x11", 0, "[NODES]", "X11 is not forwarded; use ssh -X", NOT_SBATCH),
     { 0 },

@@ -95,6 +95,14 @@ static void describe_console(struct srun *run)
     run->node_files = console_node_files(&run->console);
 }
 
+/* The program that a prolog or epilog option names, or NULL. */
+static const char *hook_program(const struct srun *run, const char *option)
+{
+    const char *program = options_value(run->options, option);
+
+    return is_empty(program) || strcasecmp(program, "none") == 0 ? NULL : program;
+}
+
 static int describe_program(struct srun *run, struct error *err)
 {
     AUTO_STRLIST struct strlist env = { 0 };
@@ -117,6 +125,8 @@ static int describe_program(struct srun *run, struct error *err)
     program->hint = run->submission.hint;
     program->mpi = run->submission.mpi;
     program->multi_prog = options_flag(run->options, "multi-prog");
+    program->task_prolog = (char *)hook_program(run, "task-prolog");
+    program->task_epilog = (char *)hook_program(run, "task-epilog");
     if (binding_check(program->cpu_bind, program->hint, err) < 0)
         return error_usage(err, "%s", err->cause);
     if (program->multi_prog &&
@@ -133,9 +143,6 @@ static int join_job(struct srun *run, const struct given_option *id, struct erro
 
     if (units_parse_uint(id->value, 1, INT64_MAX, &allocation.job, err) < 0)
         return options_blame(id, err);
-    if (options_typed(run->options, "os-image"))
-        return error_usage(err,
-                           "a step runs in its job's image; give --os-image to sbatch or salloc");
 
     int result = allocation_news(allocation.job, PB__JOB_WAIT__UNTIL__NOW, &news, err);
 
@@ -255,11 +262,11 @@ static struct console_result attend(struct srun *run, const Pb__StepGrant *grant
 /* --prolog or --epilog, which is given the step's command line. Its failure is only reported. */
 static void run_hook(const struct srun *run, const char *option)
 {
-    const char *program = options_value(run->options, option);
+    const char *program = hook_program(run, option);
     AUTO_STRLIST struct strlist argv = { 0 }, env = { 0 };
     struct error err = { 0 };
 
-    if (is_empty(program) || strcasecmp(program, "none") == 0)
+    if (!program)
         return;
     strlist_add(&argv, program);
     strlist_add_vector(&argv, (const char *const *)run->options->operands.items);
