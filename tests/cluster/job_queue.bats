@@ -170,6 +170,13 @@ sorted() { "$@" | xargs -n1 | sort | xargs; }
     wait_until 30 job_is "$(written owned)" CANCELLED
 }
 
+@test "a hang-up frees salloc's nodes without waiting for its command, except under nohup" {
+    run -129 user1 salloc sh -c "trap '' HUP; exec >&- 2>&-; kill -HUP \$PPID; $(gated hung-up)"
+    wait_until 30 queue_is_empty
+    open_gate hung-up
+    prints n1 user1 nohup salloc -Q -w n1 sh -c 'kill -HUP $PPID $$; srun hostname' </dev/null
+}
+
 @test "only the owner and admins control a job, and an admin's hold and limits bind the owner" {
     job=$(submit --begin=now+1hour --time=10 --wrap true)
     for command in scancel "scontrol hold" "scontrol requeue" "scontrol write batch_script"; do

@@ -45,7 +45,19 @@ struct command_run {
     bool revoked;
 };
 
-/* Returns the command's wait status. The terminal sends Ctrl-C to the command itself. */
+/* Returns whether it was a hang-up. The terminal sends Ctrl-C to the command itself. */
+static bool pass_on_signal(const struct command_run *run)
+{
+    struct signalfd_siginfo signal;
+
+    if (read(run->signal_fd, &signal, sizeof(signal)) <= 0 || signal.ssi_signo == SIGCHLD)
+        return false;
+    if (signal.ssi_code != SI_KERNEL || signal.ssi_signo == SIGHUP)
+        kill(run->pid, (int)signal.ssi_signo);
+    return signal.ssi_signo == SIGHUP;
+}
+
+/* Returns the command's wait status. After a hang-up the nodes are not held for its end. */
 static int supervise(struct command_run *run)
 {
     struct pollfd events[] = { { run->signal_fd, POLLIN, 0 },
@@ -53,14 +65,10 @@ static int supervise(struct command_run *run)
     int status = 0;
 
     while (waitpid(run->pid, &status, WNOHANG) == 0) {
-        struct signalfd_siginfo signal;
-
         if (poll(events, run->revoked ? 1 : 2, -1) < 0)
             continue;
-        if (events[0].revents && read(run->signal_fd, &signal, sizeof(signal)) > 0 &&
-            signal.ssi_signo != SIGCHLD &&
-            (signal.ssi_code != SI_KERNEL || signal.ssi_signo == SIGHUP))
-            kill(run->pid, (int)signal.ssi_signo);
+        if (events[0].revents && pass_on_signal(run))
+            return W_EXITCODE(0, SIGHUP);
         if (!run->revoked && events[1].revents) {
             allocation_say(run->options, "Job allocation %" PRIu64 " has been revoked.",
                            run->allocation->job);
@@ -71,15 +79,25 @@ static int supervise(struct command_run *run)
     return status;
 }
 
+static int ignore_hang_up(UNUSED void *arg, UNUSED struct error *err)
+{
+    signal(SIGHUP, SIG_IGN);
+    return 0;
+}
+
 static int run_command(struct command_run *run, char **argv, const struct strlist *env,
                        struct error *err)
 {
     static const int watched[] = { SIGCHLD, SIGINT, SIGQUIT, SIGTERM, SIGHUP, SIGUSR1, SIGUSR2 };
+    struct sigaction hang_up;
+    bool nohup = sigaction(SIGHUP, NULL, &hang_up) == 0 && hang_up.sa_handler == SIG_IGN;
     sigset_t signals;
 
     sigemptyset(&signals);
     for (size_t i = 0; i < ARRAY_SIZE(watched); i++)
         sigaddset(&signals, watched[i]);
+    if (nohup)
+        sigdelset(&signals, SIGHUP);
     signal(SIGCHLD, SIG_DFL);
     sigprocmask(SIG_BLOCK, &signals, NULL);
 
@@ -93,6 +111,7 @@ static int run_command(struct command_run *run, char **argv, const struct strlis
             .argv = (const char *const *)argv,
             .env = (const char *const *)env->items,
             .cwd = options_value(run->options, "chdir"),
+            .prepare = nohup ? ignore_hang_up : NULL,
         },
         err);
     return run->pid < 0 ? run->pid : supervise(run);
