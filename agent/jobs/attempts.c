@@ -137,14 +137,16 @@ static int start_shepherd(struct held_attempt *attempt, struct error *err)
 }
 
 /*
- * For an attempt that no shepherd is running. A new one finds out from the claim whether the job
- * has yet to start or has to be cleared away, so it does not matter where the last one stopped.
+ * For an attempt with no connection to a shepherd. One that is dying may still listen for a moment,
+ * and is then waited for. A new one finds out from the claim whether the job has yet to start or
+ * has to be cleared away, so it does not matter where the last one stopped.
  */
 static void revive(struct held_attempt *attempt)
 {
     struct error err;
 
-    if (spool_read(attempt->folder, SPOOL_RESULT, &pb__job_result__descriptor, &attempt->result,
+    if (connect_shepherd(attempt, &err) < 0 &&
+        spool_read(attempt->folder, SPOOL_RESULT, &pb__job_result__descriptor, &attempt->result,
                    &err) < 0 &&
         start_shepherd(attempt, &err) < 0)
         give_up(attempt, &err);
@@ -174,7 +176,6 @@ void attempts_refuse(struct attempts *all, const Pb__Attempt *id, const struct e
 static void adopt(struct attempts *all, const char *name)
 {
     Pb__Attempt id = PB__ATTEMPT__INIT;
-    struct error err;
     char *dot;
 
     id.job = strtoull(name, &dot, 10);
@@ -186,7 +187,7 @@ static void adopt(struct attempts *all, const char *name)
 
     if (!fs_exists(spool_path(attempt->folder, SPOOL_LAUNCH).text))
         attempts_drop(attempt);
-    else if (connect_shepherd(attempt, &err) < 0)
+    else
         revive(attempt);
 }
 
