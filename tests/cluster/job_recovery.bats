@@ -170,14 +170,15 @@ teardown() {
     running=$(submit -w n1 --exclusive --wrap "touch full; $(gated room)")
     wait_until 30 test -e "$(home_of user1)/full"
     lab fault head-kill
-    on_head sh -ec 'cd "$0"; mount -t tmpfs -o size=32m,mode=700 small "$0"; cp -a . "$0"' "$LAB/state"
+    on_head sh -ec 'cd "$0"; mount -t tmpfs -o size=64m,mode=700 small "$0"; cp -a . "$0"' "$LAB/state"
     lab fault head-start
+    waiting=$(submit -w n1 --wrap true)
+    # Enough room for a change to be accepted, but not for this one to be written.
     run ! on_head cp /dev/zero "$LAB/state/filler"
-    # The database's log has some room of its own.
-    for n in 1 2 3; do
-        { echo '#!/bin/sh' && seq -f "#$n%.0f" 400000; } | submit -w n1
-    done >"$BATS_TEST_TMPDIR/waited" 3>&- &
-    submitter=$!
+    on_head truncate -s -1M "$LAB/state/filler"
+    { cat "$LAB/cluster.yaml" && seq -f '#%.0f' 1500000; } >"$BATS_TEST_TMPDIR/large.yaml"
+    on_head drover apply "$BATS_TEST_TMPDIR/large.yaml" >/dev/null 3>&- &
+    applier=$!
     wait_until 30 grep -q 'cannot write' "$LAB/logs/droverd.log"
     run -1 submit --wrap true
     [[ $output == *"make room on that disk"* ]]
@@ -185,8 +186,8 @@ teardown() {
     wait_until 60 job_is "$running" COMPLETED
     prints "" on_head squeue --noheader --states=RUNNING
     on_head rm "$LAB/state/filler"
-    wait "$submitter"
-    soon "COMPLETED COMPLETED COMPLETED" accounted "$(paste -sd, "$BATS_TEST_TMPDIR/waited")" State -X -D
+    wait "$applier"
+    soon COMPLETED accounted "$waiting" State -X -D
 }
 
 resume_until_held() {
