@@ -175,7 +175,7 @@ static struct dentry *follow(struct walk *walk, struct dentry *link)
 /* The folder that the names lead to, or NULL. */
 static struct dentry *walk_names(struct walk *walk, struct dentry *at, char **names, size_t count)
 {
-    for (size_t i = 0; i < count; i++) {
+    for (size_t i = 0; at && i < count; i++) {
         struct dentry *next = streq(names[i], ".")    ? at
                               : streq(names[i], "..") ? (at->parent ? at->parent : at)
                                                       : map_get(&at->children, names[i]);
@@ -184,9 +184,7 @@ static struct dentry *walk_names(struct walk *walk, struct dentry *at, char **na
             next = add_dentry(at, names[i], plain_folder(walk->tree));
         if (next && S_ISLNK(next->inode->mode))
             next = follow(walk, next);
-        if (!next || !S_ISDIR(next->inode->mode))
-            return NULL;
-        at = next;
+        at = next && S_ISDIR(next->inode->mode) ? next : NULL;
     }
     return at;
 }
