@@ -121,7 +121,9 @@ used() { on_head drover usage --json | jq -c '[.[] | [.account, .user, .used_su]
     wait_until 30 job_is "$job" COMPLETED
     before=$(used)
     # Both cores of an exclusive node, at 1800 SU an hour each, cost 1 SU a second.
-    [[ $before == *"[\"biology\",\"user2\",$(accounted "$job" ElapsedRaw -X)]"* ]]
+    seconds=$(on_head sacct --user=user2 --starttime=now-1hour -Xn --format=ElapsedRaw | jq -s add)
+    ((seconds > 0))
+    [[ $before == *"[\"biology\",\"user2\",$seconds]"* ]]
     restart_head
     prints "$before" used
 }
