@@ -10,7 +10,7 @@ SUBMAKE = $(MAKE) --no-print-directory -j$(JOBS)
 MAKEFLAGS += --no-builtin-rules
 
 PACKAGES := gcc libc6-dev
-TEST_PACKAGES := bats jq libcmocka-dev procps
+TEST_PACKAGES := bats jq libcmocka-dev parallel procps
 LINT_PACKAGES := clang-format clang-tidy shellcheck
 
 -include local.mk
