@@ -20,9 +20,10 @@
 #include <sys/wait.h>
 
 #define TREE_PATIENCE_S 120 /* for srun to reach this node's relay */
-#define RELAY_FLUSH_MS 3000 /* for the relay of a step that was ended to pass on the last output   \
-                             */
-#define LINGER_MS 2000      /* for what the tasks of such a step leave behind to end by itself */
+#define RELAY_FLUSH_MS                                                                             \
+    3000               /* for the relay of a step that was ended to pass on the last output        \
+                        */
+#define LINGER_MS 2000 /* for what the tasks of such a step leave behind to end by itself */
 
 struct task {
     pid_t pid;      /* 0 before the start, -1 after the end */
