@@ -191,7 +191,6 @@ const struct account_config *cluster_find_account(const struct cluster *cluster,
 
 /* Its first interface on a boot network, preferring one that has a MAC. Never NULL. */
 const struct interface_config *node_boot_interface(const struct node_config *node);
-const char *node_role_name(enum node_role role);
 const char *quota_period_name(enum quota_period period);
 
 /* Indexes in cluster->nodes, ascending, each once. */

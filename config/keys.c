@@ -23,11 +23,6 @@ static const char *const periods[] = {
     NULL,
 };
 
-const char *node_role_name(enum node_role role)
-{
-    return roles[role];
-}
-
 const char *quota_period_name(enum quota_period period)
 {
     return periods[period];
