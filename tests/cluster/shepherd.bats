@@ -101,7 +101,10 @@ END
 }
 
 @test "a daemon dies with its step, and with its job" {
-    run -0 run_job --wrap "srun sh -c '$DAEMON'; ps -o comm= -C sleep; $DAEMON"
+    # srun may return while they are dead but not yet reaped.
+    run -0 run_job --wrap "srun sh -c '$DAEMON'
+        timeout 30 sh -c 'while pgrep -x sleep; do :; done' >/dev/null
+        ps -o comm= -C sleep; $DAEMON"
     [[ $output == "" ]]
     user1_has_no_process
 }
