@@ -33,7 +33,7 @@ check test soak:
 	@tests/run $(BUILD) $@
 
 bench:
-	@tools/install-packages $(PACKAGES) $(TEST_PACKAGES)
+	@tools/install-packages $(PACKAGES) $(TEST_PACKAGES) $(BENCH_PACKAGES)
 	@$(SUBMAKE) all $(BENCH_PROGRAMS)
 	@bench/run $(BUILD)
 
