@@ -16,3 +16,4 @@ drover_USES += images/source images/squash images
 drover_LIBS += -larchive -lsquashfs -lcrypto -ljansson
 
 $(BUILD)/obj/images/source/build.o $(BUILD)/sanitized/images/source/build.o: images/source/default-image.sh
+TEST_PACKAGES += kmod

@@ -35,3 +35,72 @@ says() {
         return 1
     }
 }
+
+TEST_CACHE=${DROVER_TEST_CACHE:-/var/cache/drover-tests}
+
+# cached NAME RECIPE COMMAND...: prints a folder that `COMMAND... FOLDER` filled. It runs once for
+# each text of RECIPE and of the function COMMAND, so change only copies of the folder.
+cached() {
+    local folder
+    folder=$TEST_CACHE/$1-$({ echo "$2" "${@:3}" && declare -f "$3"; } | sha256sum | cut -c1-16)
+    mkdir -p "$TEST_CACHE"
+    (
+        flock 9
+        [[ ! -d $folder ]] || exit 0
+        rm -rf "$folder.new" && mkdir "$folder.new" && "${@:3}" "$folder.new" >&2 &&
+            mv "$folder.new" "$folder"
+    ) 9>"$folder.lock" && echo "$folder"
+}
+
+# Prints the path of the default image's squashfs, and builds it if need be.
+default_squashfs() {
+    local said
+    said=$(drover image build --cache-only 2>&1) || {
+        echo "$said" >&2
+        return 1
+    }
+    tail -n 1 <<<"$said"
+}
+
+# unpack_kernel SQUASHFS FOLDER
+unpack_kernel() {
+    sqfs2tar "$1" | tar -x -C "$2" boot usr/lib/modules &&
+        mv "$2/usr/lib" "$2" && rmdir "$2/usr"
+}
+
+# fill_tiny_image KERNEL_FOLDER MODULES FOLDER
+fill_tiny_image() {
+    local kernel=$1 root=$3 release modules files applet
+    release=$(ls "$kernel/lib/modules")
+    read -ra modules <<<"$2"
+    files=$(modprobe --dirname "$kernel" --set-version "$release" --config /dev/null \
+        --show-depends --all "${modules[@]}") || return
+    mkdir -p "$root"/{bin,etc,root,lib/modules} && cp -r "$kernel/boot" "$root" || return
+    (
+        cd "$kernel" || exit
+        sed -n "s|^insmod $kernel/\([^ ]*\).*|\1|p" <<<"$files" | sort -u |
+            xargs cp --parents -t "$root" "lib/modules/$release"/modules.{order,builtin,builtin.modinfo}
+    ) && depmod --basedir "$root" "$release" && cp "$(command -v busybox)" "$root/bin" || return
+    for applet in $(busybox --list | grep -vx busybox); do
+        ln -s busybox "$root/bin/$applet" || return
+    done
+    echo root:x:0:0::/root:/bin/sh >"$root/etc/passwd"
+    echo root:x:0: >"$root/etc/group"
+}
+
+# tiny_image [MODULE]...: prints a cached folder that boots in a lab's VM. It has busybox, the default
+# image's kernel, the modules that every VM needs, and those named, each with what it depends on.
+#     lab_up --firmware direct --image "$(tiny_image dummy)"
+tiny_image() {
+    local squashfs kernel
+    squashfs=$(default_squashfs) &&
+        kernel=$(cached kernel "$(stat -c %Y "$squashfs")" unpack_kernel "$squashfs") &&
+        cached tiny "" fill_tiny_image "$kernel" \
+            "nbd loop squashfs overlay virtio_pci virtio_net e1000 9p 9pnet_virtio $*"
+}
+
+# tiny_image_copy FOLDER [MODULE]...: the same, to add files to.
+tiny_image_copy() {
+    local original
+    original=$(tiny_image "${@:2}") && cp -a "$original/." "$1"
+}

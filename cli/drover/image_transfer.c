@@ -138,8 +138,14 @@ static int build(const struct invocation *call, struct error *err)
 
     AUTO_CLOSE int fd = build_image(&packages, command_flag(call, "refresh"), err);
 
-    if (fd < 0 || cache_only)
-        return MIN(fd, 0);
+    if (fd < 0)
+        return fd;
+    if (cache_only) {
+        AUTO_FREE char *path = build_cache_path(&packages);
+
+        puts(path);
+        return 0;
+    }
 
     AUTO_FREE char *list = strlist_join(&packages, " ");
     AUTO_FREE char *source = xasprintf("built%s%s", packages.count ? " with " : "", list);
@@ -231,7 +237,7 @@ const struct command image_build_command = {
     .example = "drover image build default --package gcc --package make",
     .options = COMMAND_OPTIONS({ "package", "P", "add this package; may be repeated", 0 },
                                { "refresh", NULL, "build again, with today's packages", 0 },
-                               { "cache-only", NULL, "only fill the cache; needs no daemon", 0 },
+                               { "cache-only", NULL, "only fill the cache, and name the file", 0 },
                                IMAGE_OPTION_KERNEL),
     .max_args = 1,
     .run = build,

@@ -41,16 +41,29 @@ static int check_package(const char *name, struct error *err)
 /* The start of the names of this build's files in the cache. */
 static char *cache_stem(const struct strlist *packages)
 {
+    AUTO_STRLIST struct strlist sorted = { 0 };
     AUTO_STRBUF struct strbuf key = { 0 };
     struct error ignored;
 
+    for (size_t i = 0; i < packages->count; i++) {
+        if (!strlist_contains(&sorted, packages->items[i]))
+            strlist_add(&sorted, packages->items[i]);
+    }
+    strlist_sort(&sorted);
     strbuf_puts(&key, default_recipe);
     fs_read("/etc/os-release", 1 << 16, &key, &ignored);
-    strlist_pack(packages, &key);
+    strlist_pack(&sorted, &key);
 
     struct hash hash = hash_of(key.data, key.length);
 
     return xasprintf(BUILD_CACHE_DIR "/image-%.*s", KEY_DIGITS, hash_text(&hash).text);
+}
+
+char *build_cache_path(const struct strlist *packages)
+{
+    AUTO_FREE char *stem = cache_stem(packages);
+
+    return xasprintf("%s.squashfs", stem);
 }
 
 static int open_cached(const char *path)
@@ -151,18 +164,13 @@ static int build(const char *stem, const char *path, const struct strlist *packa
 
 int build_image(const struct strlist *packages, bool refresh, struct error *err)
 {
-    AUTO_STRLIST struct strlist sorted = { 0 };
-
     for (size_t i = 0; i < packages->count; i++) {
         if (check_package(packages->items[i], err) < 0)
             return error_result(err);
-        if (!strlist_contains(&sorted, packages->items[i]))
-            strlist_add(&sorted, packages->items[i]);
     }
-    strlist_sort(&sorted);
 
-    AUTO_FREE char *stem = cache_stem(&sorted);
-    AUTO_FREE char *path = xasprintf("%s.squashfs", stem);
+    AUTO_FREE char *stem = cache_stem(packages);
+    AUTO_FREE char *path = build_cache_path(packages);
     int fd = refresh ? -1 : open_cached(path);
 
     if (fd >= 0)
@@ -179,5 +187,5 @@ int build_image(const struct strlist *packages, bool refresh, struct error *err)
     if (lock < 0)
         return lock;
     fd = refresh ? -1 : open_cached(path);
-    return fd >= 0 ? fd : build(stem, path, &sorted, lock, err);
+    return fd >= 0 ? fd : build(stem, path, packages, lock, err);
 }

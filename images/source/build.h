@@ -12,3 +12,6 @@ struct error;
  * does on stderr.
  */
 int build_image(const struct strlist *packages, bool refresh, struct error *err);
+
+/* Where build_image keeps that build. The caller frees it. */
+char *build_cache_path(const struct strlist *packages);
