@@ -60,7 +60,8 @@ int textfile_decode(const char *bytes, size_t size, char **text, struct error *e
 {
     const char *wide = wide_encoding(bytes, size);
 
-    if (size >= 4 && (memcmp(bytes, "PK\3\4", 4) == 0 || memcmp(bytes, "\xd0\xcf\x11\xe0", 4) == 0)) {
+    if (size >= 4 &&
+        (memcmp(bytes, "PK\3\4", 4) == 0 || memcmp(bytes, "\xd0\xcf\x11\xe0", 4) == 0)) {
         error_set(err, EINVAL, "it is a workbook or an archive, not text");
         return error_hint(err, "save it as CSV or plain text");
     }

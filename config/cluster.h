@@ -86,6 +86,7 @@ struct node_config {
     const struct pair_config *sysctl;
     size_t n_sysctl;
     struct strlist features;
+    const char *leaf_switch; /* or NULL */
     struct hardware_config hardware;
     uint64_t job_memory_mib;       /* 0: what the system and the image leave free */
     double speed_factor;           /* 1 by default */

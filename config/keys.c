@@ -116,7 +116,7 @@ static const struct field setting_fields[] = {
         { "filesystem", SHAPE_ONE, .parse = parse_name },
         { "format", SHAPE_ONE, CHOICES("never", "if-blank", "always") })) },
     { "reboot", SHAPE_ONE, CHOICES("kexec", "firmware"), .inert = true },
-    { "switch", SHAPE_ONE, parse_name, .inert = true },
+    { "switch", SHAPE_ONE, parse_name, AT(node_config, leaf_switch) },
     { 0 },
 };
 

@@ -122,6 +122,7 @@ void inventory_configure(struct sched *sched, const struct cluster *cluster)
         refresh(sched, &nodes[i]);
     }
     configure_partitions(sched);
+    sched_set_leaves(sched, NULL);
 }
 
 /* Like machines report slightly different sizes, which must not upset the order of their names. */
@@ -138,16 +139,21 @@ static int64_t memory_class(const struct node *node)
     return memory / unit * unit;
 }
 
-static int compare_sizes(const void *left, const void *right, void *nodes)
+static int64_t size_difference(const struct node *a, const struct node *b)
 {
-    const struct node *a = (struct node *)nodes + *(const uint32_t *)left;
-    const struct node *b = (struct node *)nodes + *(const uint32_t *)right;
     int64_t order = known(a->size.gpus, UNKNOWN_COUNT) - known(b->size.gpus, UNKNOWN_COUNT);
 
     if (order == 0)
         order = memory_class(a) - memory_class(b);
-    if (order == 0)
-        order = a->size.cores - b->size.cores;
+    return order ? order : a->size.cores - b->size.cores;
+}
+
+static int compare_sizes(const void *left, const void *right, void *nodes)
+{
+    const struct node *a = (struct node *)nodes + *(const uint32_t *)left;
+    const struct node *b = (struct node *)nodes + *(const uint32_t *)right;
+    int64_t order = size_difference(a, b);
+
     if (order == 0)
         order = a - b;
     return (order > 0) - (order < 0);
@@ -177,8 +183,10 @@ void inventory_sort(struct sched *sched)
     qsort_r(sched->by_size, sched->n_nodes, sizeof(*sched->by_size), compare_sizes, sched->nodes);
     for (size_t i = 0; i < sched->n_nodes; i++) {
         struct node *node = &sched->nodes[sched->by_size[i]];
+        const struct node *before = i ? &sched->nodes[sched->by_size[i - 1]] : NULL;
 
         node->position = i;
+        node->size_class = before ? before->size_class + (size_difference(node, before) != 0) : 0;
         mark_open(sched, node);
     }
     for (size_t i = 0; i < sched->cluster->n_partitions; i++)

@@ -1,7 +1,9 @@
 #include "sched/place.h"
 
+#include "base/xalloc.h"
 #include "sched/bitmap.h"
 #include "sched/inventory.h"
+#include "sched/leaves.h"
 
 #include <math.h>
 
@@ -340,25 +342,92 @@ static void sort_chosen(struct picker *picker)
     }
 }
 
-bool place_search(struct sched *sched, struct search *search)
+static bool pick(struct sched *sched, struct search *search, struct picker *picker)
 {
     const struct shape *shape = search->shape;
-    struct picker picker = { .shape = shape,
-                             .chosen = sched->chosen,
-                             .wanted = search->fewest ? shape->min_nodes : shape->wanted_nodes,
-                             .weakest = SIZE_MAX };
 
+    *picker = (struct picker){ .shape = shape,
+                               .chosen = sched->chosen,
+                               .wanted = search->fewest ? shape->min_nodes : shape->wanted_nodes,
+                               .weakest = SIZE_MAX };
     sched->work += 10;
     for (size_t i = 0; i < shape->n_required; i++) {
         struct offer offer = place_offer(sched, search, shape->required[i]);
 
         if (offer.tasks == 0)
             return false;
-        take(&picker, offer);
+        take(picker, offer);
     }
-    if (!has_enough(&picker, picker.wanted) && picker.count < shape->max_nodes)
-        consider_all(sched, search, &picker);
-    if (!has_enough(&picker, shape->min_nodes))
+    if (!has_enough(picker, picker->wanted) && picker->count < shape->max_nodes)
+        consider_all(sched, search, picker);
+    return has_enough(picker, shape->min_nodes);
+}
+
+/* Picks again, leaf by leaf, from nodes up to that size. Returns how many leaves it took. */
+static size_t pick_by_leaf(struct sched *sched, struct search *search, struct picker *picker,
+                           uint32_t size_class)
+{
+    const struct shape *shape = search->shape;
+    size_t n_nodes = search->order ? search->n_order : sched->n_nodes, count = 0;
+    AUTO_FREE struct offer *offers = xcalloc(n_nodes + 1, sizeof(*offers));
+    struct shortfall missing = { search->fewest ? shape->min_nodes : shape->wanted_nodes,
+                                 shape->tasks, shape->spread_gpus };
+
+    for (size_t i = 0; i < n_nodes; i++) {
+        uint32_t node = search->order ? search->order[i] : sched->by_size[i];
+
+        if (sched->nodes[node].size_class <= size_class) {
+            offers[count] = place_offer(sched, search, node);
+            count += offers[count].tasks > 0;
+        }
+    }
+    sched->work += n_nodes;
+
+    AUTO_FREE uint32_t *order = leaves_order(sched, shape, offers, count, missing);
+    struct search by_leaf = *search;
+
+    by_leaf.order = order;
+    by_leaf.n_order = count;
+    return pick(sched, &by_leaf, picker) ? leaves_spanned(sched, picker->chosen, picker->count)
+                                         : SIZE_MAX;
+}
+
+/* Only a job that limits its switches takes larger nodes, or fewer, to get under fewer. */
+static bool pack(struct sched *sched, struct search *search, struct picker *picker)
+{
+    const uint32_t limit = search->shape->request.max_switches;
+    const size_t spanned = leaves_spanned(sched, picker->chosen, picker->count);
+    struct search fewest = *search;
+    uint32_t size_class = 0;
+
+    for (size_t i = 0; i < picker->count; i++)
+        size_class = MAX(size_class, sched->nodes[picker->chosen[i].node].size_class);
+
+    size_t packed = pick_by_leaf(sched, search, picker, size_class);
+
+    if (packed > spanned) {
+        pick(sched, search, picker);
+        packed = spanned;
+    }
+    fewest.fewest = true;
+    return !limit || packed <= limit || pick_by_leaf(sched, search, picker, UINT32_MAX) <= limit ||
+           pick_by_leaf(sched, &fewest, picker, UINT32_MAX) <= limit;
+}
+
+/* A limit on switches passes with time, so it has no say in what could ever run. */
+static bool minds_leaves(const struct sched *sched, const struct search *search)
+{
+    return sched->n_leaves > 1 &&
+           (search->room == ROOM_FREE ||
+            (search->room == ROOM_OUTLOOK && search->shape->request.max_switches));
+}
+
+bool place_search(struct sched *sched, struct search *search)
+{
+    struct picker picker;
+
+    if (!pick(sched, search, &picker) ||
+        (picker.count > 1 && minds_leaves(sched, search) && !pack(sched, search, &picker)))
         return false;
     sort_chosen(&picker);
     divide(sched, &picker);

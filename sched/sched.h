@@ -47,6 +47,12 @@ void sched_node_report(struct sched *sched, uint32_t index, const struct sched_c
 /* Nodes start out unavailable. Only compute nodes with a known number of cores ever take jobs. */
 void sched_node_set_available(struct sched *sched, uint32_t index, bool available);
 
+/*
+ * Names the leaf switch of each node, by index, that has no `switch` in the configuration. A name
+ * may be NULL. It holds until the next sched_configure().
+ */
+void sched_set_leaves(struct sched *sched, const char *const *found);
+
 /* What a job asks for, in Slurm's terms. Zero or NULL means that it did not say. */
 struct sched_request {
     const char *user;       /* required */
@@ -62,7 +68,8 @@ struct sched_request {
     uint32_t tasks, tasks_per_node, cpus_per_task, min_cpus_per_node;
     uint32_t gpus, gpus_per_node, gpus_per_task, cpus_per_gpu; /* `gpus` is for the whole job */
     uint64_t memory_per_node_mib, memory_per_cpu_mib, memory_per_gpu_mib;
-    bool all_memory; /* --mem=0 */
+    uint32_t max_switches; /* it waits rather than start under more leaf switches */
+    bool all_memory;       /* --mem=0 */
     bool exclusive, overcommit;
 };
 

@@ -29,9 +29,10 @@ static void queue_key(struct strbuf *key, const char *partition, const char *res
 
 static void shape_key(struct strbuf *key, const struct sched_request *r)
 {
-    const uint32_t counts[] = { r->min_nodes,     r->max_nodes,         r->tasks, r->tasks_per_node,
-                                r->cpus_per_task, r->min_cpus_per_node, r->gpus,  r->gpus_per_node,
-                                r->gpus_per_task, r->cpus_per_gpu };
+    const uint32_t counts[] = { r->min_nodes,      r->max_nodes,     r->tasks,
+                                r->tasks_per_node, r->cpus_per_task, r->min_cpus_per_node,
+                                r->gpus,           r->gpus_per_node, r->gpus_per_task,
+                                r->cpus_per_gpu,   r->max_switches };
     const uint64_t sizes[] = { r->memory_per_node_mib, r->memory_per_cpu_mib,
                                r->memory_per_gpu_mib };
     const bool flags[] = { r->all_memory, r->exclusive, r->overcommit };

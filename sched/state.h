@@ -29,6 +29,8 @@ struct node {
     struct amount promised; /* the part of `used` that is not running yet */
     uint32_t position;      /* in sched->by_size */
     uint32_t claims;        /* 1 + the index of its latest claim, or 0 */
+    uint32_t size_class;    /* equal for nodes of one size, and higher for larger ones */
+    uint32_t leaf;          /* the number of its switch, or 0 */
     bool available, usable, reported;
     struct amount reported_size;
     char *reported_gpu_type;
@@ -207,6 +209,7 @@ struct sched {
     size_t n_nodes;
     uint32_t *by_size; /* node indexes, smallest first */
     uint64_t *open;    /* by position: usable, with a free core */
+    size_t n_leaves;   /* with number 0 */
     struct partition *partitions;
     int64_t longest_grace;
     struct reservation **reservations;

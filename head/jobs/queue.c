@@ -137,11 +137,14 @@ static int64_t review_waiting(struct job *job, int64_t now)
     }
 
     const char *before = job->blocked;
+    const int64_t switches_until = spec_switches_until(record->info);
     job->blocked = find_block(record, verdict, now);
-    if (job->blocked)
+    if (job->blocked || now >= switches_until)
         job_withdraw(job);
-    else if (!job->queued)
+    if (!job->blocked && !job->queued)
         offer(job, now);
+    if (now < switches_until)
+        due = due ? MIN(due, switches_until) : switches_until;
     if (job->array)
         array_allot(job->array);
     if (job->blocked != before && job->blocked == blocks[NEVER_SATISFIED].reason)

@@ -35,6 +35,15 @@ static bool account_counts(const struct jobs *jobs, const Pb__JobSpec *spec)
     return jobs->cluster->n_accounts || (reservation && reservation->accounts);
 }
 
+int64_t spec_switches_until(const Pb__JobInfo *info)
+{
+    const Pb__Resources *asked = info->spec->resources;
+
+    if (!asked->max_switches || asked->switch_wait_s < 0 || asked->switch_wait_s >= SCHED_NEVER)
+        return SCHED_NEVER;
+    return (info->eligible_time ? info->eligible_time : now_s()) + asked->switch_wait_s;
+}
+
 struct sched_request spec_request(const struct jobs *jobs, const Pb__JobInfo *info)
 {
     const Pb__JobSpec *spec = info->spec;
@@ -64,6 +73,7 @@ struct sched_request spec_request(const struct jobs *jobs, const Pb__JobInfo *in
         .memory_per_cpu_mib = asked->memory_kind == MEMORY(PER_CPU) ? asked->memory_mib : 0,
         .memory_per_gpu_mib = asked->memory_kind == MEMORY(PER_GPU) ? asked->memory_mib : 0,
         .all_memory = asked->memory_kind != MEMORY(DEFAULT) && asked->memory_mib == 0,
+        .max_switches = now_s() < spec_switches_until(info) ? asked->max_switches : 0,
         .exclusive = asked->exclusive,
         .overcommit = asked->overcommit,
     };

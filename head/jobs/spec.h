@@ -7,6 +7,9 @@
 /* Borrows the job's strings. */
 struct sched_request spec_request(const struct jobs *jobs, const Pb__JobInfo *info);
 
+/* When the job stops waiting for few enough switches, or SCHED_NEVER. */
+int64_t spec_switches_until(const Pb__JobInfo *info);
+
 /* The lengths of its texts, and values that no client should send. */
 int spec_check_form(Pb__JobSpec *spec, struct error *err);
 

@@ -21,7 +21,7 @@ static int bad_time_limit(const char *text, struct error *err)
     return error_hint(err, "write MINUTES, HOURS:MINUTES:SECONDS or DAYS-HOURS, as in 1:30:00");
 }
 
-int argument_time_limit(const char *text, int64_t *seconds, struct error *err)
+int argument_duration(const char *text, int64_t *seconds, struct error *err)
 {
     static const int64_t units_s[] = { 86400, 3600, 60, 1 };
     int64_t parts[ARRAY_SIZE(units_s)] = { 0 }, total = 0;
@@ -57,7 +57,15 @@ int argument_time_limit(const char *text, int64_t *seconds, struct error *err)
         total += parts[i] * units_s[first_unit + i];
     if (total > MAX_LIMIT_S)
         return error_set(err, ERANGE, "the time limit '%s' is over 100 years", text);
-    *seconds = total ? (total + 59) / 60 * 60 : ARGUMENT_UNLIMITED;
+    *seconds = total;
+    return 0;
+}
+
+int argument_time_limit(const char *text, int64_t *seconds, struct error *err)
+{
+    if (argument_duration(text, seconds, err) < 0)
+        return error_result(err);
+    *seconds = *seconds > 0 ? (*seconds + 59) / 60 * 60 : ARGUMENT_UNLIMITED;
     return 0;
 }
 

@@ -8,6 +8,8 @@ struct error;
 
 /* MIN, MIN:SEC, H:M:S, D-H, D-H:M or D-H:M:S, rounded up to minutes. Zero is ARGUMENT_UNLIMITED. */
 int argument_time_limit(const char *text, int64_t *seconds, struct error *err);
+/* The same forms, but to the second, and 0 is 0. */
+int argument_duration(const char *text, int64_t *seconds, struct error *err);
 
 /* A bare number is in MiB. */
 int argument_memory(const char *text, uint64_t *mib, struct error *err);

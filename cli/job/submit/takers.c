@@ -10,6 +10,7 @@
 #include <ctype.h>
 #include <time.h>
 
+#define DEFAULT_SWITCH_WAIT_S 300
 #define DEFAULT_NICE 100
 #define MAX_NICE 2147483645
 #define DEFAULT_WARNING_S 60
@@ -68,6 +69,18 @@ int take_positive(const char *value, void *place, struct error *err)
 int take_time_limit(const char *value, void *place, struct error *err)
 {
     return argument_time_limit(value, place, err);
+}
+
+int take_switches(const char *value, void *place, struct error *err)
+{
+    Pb__Resources *resources = place;
+    const char *at = strchrnul(value, '@');
+    AUTO_FREE char *count = xstrndup(value, at - value);
+
+    resources->switch_wait_s = DEFAULT_SWITCH_WAIT_S;
+    if (take_positive(count, &resources->max_switches, err) < 0)
+        return error_result(err);
+    return *at ? argument_duration(at + 1, &resources->switch_wait_s, err) : 0;
 }
 
 int take_moment(const char *value, void *place, struct error *err)

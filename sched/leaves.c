@@ -1,0 +1,123 @@
+#include "sched/leaves.h"
+
+#include "base/xalloc.h"
+#include "sched/bitmap.h"
+
+struct leaf {
+    uint32_t number;
+    bool required;
+    struct shortfall has;
+};
+
+void sched_set_leaves(struct sched *sched, const char *const *found)
+{
+    struct map numbers = { 0 };
+
+    for (size_t i = 0; i < sched->n_nodes; i++) {
+        struct node *node = &sched->nodes[i];
+        const char *name = node->config->leaf_switch;
+
+        if (!name && found)
+            name = found[i];
+
+        const struct node *first = name ? map_get(&numbers, name) : NULL;
+
+        if (name && !first)
+            map_put(&numbers, name, node);
+        node->leaf = !name ? 0 : first ? first->leaf : map_count(&numbers);
+    }
+    sched->n_leaves = map_count(&numbers) + 1;
+    map_free(&numbers, NULL);
+    note_event(sched, true);
+}
+
+size_t leaves_spanned(struct sched *sched, const struct offer *offers, size_t count)
+{
+    AUTO_FREE uint64_t *seen = bitmap_new(sched->n_leaves);
+    size_t spanned = 0;
+
+    for (size_t i = 0; i < count; i++) {
+        uint32_t leaf = sched->nodes[offers[i].node].leaf;
+
+        spanned += !bitmap_has(seen, leaf);
+        bitmap_put(seen, leaf, true);
+    }
+    return spanned;
+}
+
+static bool covers(struct shortfall has, struct shortfall missing)
+{
+    return has.nodes >= missing.nodes && has.tasks >= missing.tasks && has.gpus >= missing.gpus;
+}
+
+static int largest_first(const void *left, const void *right)
+{
+    const struct leaf *a = left, *b = right;
+    int64_t order = b->required - a->required;
+
+    if (order == 0)
+        order = b->has.tasks - a->has.tasks;
+    if (order == 0)
+        order = b->has.nodes - a->has.nodes;
+    if (order == 0)
+        order = (int64_t)a->number - b->number;
+    return (order > 0) - (order < 0);
+}
+
+/* Of equally small ones, the first. Gives `count` if none covers it. */
+static size_t smallest_cover(const struct leaf *leaves, size_t from, size_t count,
+                             struct shortfall missing)
+{
+    size_t best = count;
+
+    for (size_t i = from; i < count && leaves[i].has.tasks >= missing.tasks; i++) {
+        if (covers(leaves[i].has, missing) &&
+            (best == count || !covers(leaves[i].has, leaves[best].has)))
+            best = i;
+    }
+    return best;
+}
+
+static void rank_leaves(struct leaf *leaves, size_t count, struct shortfall missing)
+{
+    qsort(leaves, count, sizeof(*leaves), largest_first);
+    for (size_t i = 0; i < count && !covers((struct shortfall){ 0 }, missing); i++) {
+        size_t last = leaves[i].required ? count : smallest_cover(leaves, i, count, missing);
+
+        if (last < count) {
+            struct leaf chosen = leaves[last];
+
+            memmove(&leaves[i + 1], &leaves[i], (last - i) * sizeof(*leaves));
+            leaves[i] = chosen;
+        }
+        missing.nodes -= leaves[i].has.nodes;
+        missing.tasks -= leaves[i].has.tasks;
+        missing.gpus -= leaves[i].has.gpus;
+    }
+}
+
+uint32_t *leaves_order(struct sched *sched, const struct shape *shape, const struct offer *offers,
+                       size_t count, struct shortfall missing)
+{
+    AUTO_FREE struct leaf *leaves = xcalloc(sched->n_leaves, sizeof(*leaves));
+    AUTO_FREE size_t *next = xcalloc(sched->n_leaves, sizeof(*next));
+    uint32_t *order = xcalloc(count + 1, sizeof(*order));
+
+    for (size_t i = 0; i < sched->n_leaves; i++)
+        leaves[i].number = i;
+    for (size_t i = 0; i < shape->n_required; i++)
+        leaves[sched->nodes[shape->required[i]].leaf].required = true;
+    for (size_t i = 0; i < count; i++) {
+        struct shortfall *has = &leaves[sched->nodes[offers[i].node].leaf].has;
+
+        has->nodes++;
+        has->tasks += offers[i].tasks;
+        has->gpus += offers[i].gpus;
+    }
+    rank_leaves(leaves, sched->n_leaves, missing);
+    for (size_t i = 0, at = 0; i < sched->n_leaves; at += leaves[i++].has.nodes)
+        next[leaves[i].number] = at;
+    for (size_t i = 0; i < count; i++)
+        order[next[sched->nodes[offers[i].node].leaf]++] = offers[i].node;
+    return order;
+}

@@ -1,0 +1,74 @@
+#include "tests/unit/sched/world.h"
+
+/* clang-format off */
+static const char racks[] =
+    NODES("a[1-2]", 1, "hardware: {cores: 4, memory: 8G}, switch: a")
+    NODES("b[1-4]", 2, "hardware: {cores: 4, memory: 8G}, switch: b")
+    NODES("c[1-3]", 3, "hardware: {cores: 4, memory: 8G}, switch: c")
+    NODES("g[1-5]", 4, "hardware: {cores: 4, memory: 8G, gpus: 1}, switch: g")
+    "partitions: {main: {nodes: 'a[1-2],b[1-4],c[1-3],g[1-5]', default: true, exclusive: true}}\n";
+/* clang-format on */
+
+static void a_job_gets_the_fewest_and_smallest_leaves_that_hold_it(UNUSED void **state)
+{
+    static const struct {
+        struct sched_request request;
+        const char *nodes;
+    } rows[] = {
+        { { .min_nodes = 2 }, "a[1-2]" },
+        { { .min_nodes = 3 }, "c[1-3]" },
+        { { .min_nodes = 4 }, "b[1-4]" },
+        { { .tasks = 12 }, "c[1-3]" },
+        { { .min_nodes = 6 }, "a[1-2],b[1-4]" },
+        { { .min_nodes = 7 }, "b[1-4],c[1-3]" },
+        { { .min_nodes = 3, .required_nodes = "b4" }, "b[1-2,4]" },
+        /* The GPU nodes would hold these under one leaf, but only the second insists. */
+        { { .min_nodes = 5 }, "a1,b[1-4]" },
+        { { .min_nodes = 5, .max_switches = 1 }, "g[1-5]" },
+        { { .min_nodes = 4, .max_nodes = 9, .max_switches = 1 }, "b[1-4]" },
+    };
+
+    for (size_t i = 0; i < ARRAY_SIZE(rows); i++) {
+        struct world *world = world_new(racks);
+        const char *got = world_nodes(world, world_submit(world, HOUR, rows[i].request));
+
+        if (!streq(got, rows[i].nodes))
+            fail_msg("row %zu gave '%s', not '%s'", i, got, rows[i].nodes);
+    }
+}
+
+static void a_job_that_limits_its_switches_waits_for_a_whole_leaf(UNUSED void **state)
+{
+    struct world *world = world_new(racks);
+
+    SUBMIT_FOR(world, HOUR, .required_nodes = "b1");
+    SUBMIT_FOR(world, 2 * HOUR, .required_nodes = "g[1-2]");
+
+    struct world_job *picky = SUBMIT_FOR(world, HOUR, .min_nodes = 4, .max_switches = 1);
+
+    assert_null(picky->run);
+    assert_int_equal(world_expected_start(world, picky), HOUR);
+    world_run_until(world, HOUR);
+    assert_string_equal(world_nodes(world, picky), "b[1-4]");
+}
+
+static void a_scan_places_the_nodes_that_name_no_switch(UNUSED void **state)
+{
+    struct world *world = world_new(NODES("n[1-4]", 1, "hardware: {cores: 1, memory: 1G}") //
+                                    "partitions: {main: {nodes: 'n[1-4]', default: true}}\n");
+
+    sched_set_leaves(world->sched, (const char *const[]){ "x", "y", "x", "y" });
+    assert_string_equal(world_nodes(world, SUBMIT(world, HOUR, .min_nodes = 2)), "n[1,3]");
+    assert_string_equal(world_nodes(world, SUBMIT(world, HOUR, .min_nodes = 2)), "n[2,4]");
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(a_job_gets_the_fewest_and_smallest_leaves_that_hold_it),
+        cmocka_unit_test(a_job_that_limits_its_switches_waits_for_a_whole_leaf),
+        cmocka_unit_test(a_scan_places_the_nodes_that_name_no_switch),
+    };
+
+    return cmocka_run_group_tests(tests, NULL, world_teardown);
+}
