@@ -45,6 +45,8 @@ struct agent_module {
     void (*linked)(struct agent *agent);
     /* agent->setup is new: before each `linked`, and after an apply or an import. */
     void (*setup_changed)(struct agent *agent);
+    /* After a reimage in place: agent->root leads to another image, or has another setup. */
+    void (*root_changed)(struct agent *agent);
 };
 
 extern const struct agent_module *const agent_modules[]; /* ends with NULL */

@@ -7,5 +7,5 @@
 #define INITRAMFS_MODULES_DIR "/lib/modules"
 #define INITRAMFS_FIRMWARE_DIR "/lib/firmware"
 
-/* The image under its overlay. Once it has /sys, modules come from there. */
+/* A link to the current node root. Once it is there, modules come from it. */
 #define NODE_ROOT SITE_AGENT_DIR "/root"

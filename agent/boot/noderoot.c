@@ -5,15 +5,24 @@
 #include "base/fs.h"
 #include "base/inside.h"
 #include "base/site.h"
-#include "base/strlist.h"
 #include "base/xalloc.h"
+#include "initramfs/layout.h"
 
+#include <fcntl.h>
+#include <glob.h>
 #include <libgen.h>
+#include <mntent.h>
+#include <stdio.h>
 #include <sys/mount.h>
 #include <sys/stat.h>
 
-/* /sys is last, as it tells drover-modprobe that the root is ready for use. */
-static const char *const shared_with_agent[] = { "/proc", "/dev", SITE_RUN_DIR, "/sys" };
+#define ROOTS_DIR SITE_AGENT_DIR "/roots"
+#define GUEST_SUFFIX "-guest"
+#define CHANGES_SUFFIX ".rw"
+#define BUILT_SUFFIX ".built"
+
+/* Each root has these from its furnishing. */
+static const char *const furnished[] = { "/proc", "/dev", "/sys", "/run" };
 
 struct file {
     const char *path, *text;
@@ -38,103 +47,202 @@ int noderoot_write(const char *root, const char *path, const char *text, struct 
     return inside_run(root, write_inside, &(struct file){ path, text, false }, err);
 }
 
-static int mount_overlay(const char *root, const char *image_path, struct error *err)
+int noderoot_provide(const char *root, const char *path, const char *text, struct error *err)
 {
-    AUTO_FREE char *changes = xasprintf("%s.rw", root);
+    return inside_run(root, write_inside, &(struct file){ path, text, true }, err);
+}
+
+char *noderoot_path(const char *digest, bool guest)
+{
+    return xasprintf(ROOTS_DIR "/%s%s", digest, guest ? GUEST_SUFFIX : "");
+}
+
+char *noderoot_digest(const char *root)
+{
+    const char *name = root + strlen(ROOTS_DIR "/");
+
+    return xstrndup(name, strcspn(name, "-"));
+}
+
+bool noderoot_is_built(const char *root)
+{
+    AUTO_FREE char *mark = xasprintf("%s" BUILT_SUFFIX, root);
+
+    return fs_exists(mark);
+}
+
+char *noderoot_current(void)
+{
+    char path[PATH_MAX];
+    ssize_t length = readlink(NODE_ROOT, path, sizeof(path));
+
+    return length > 0 ? xstrndup(path, length) : NULL;
+}
+
+void noderoot_list(struct strlist *roots)
+{
+    AUTO(globfree) glob_t marks = { 0 };
+
+    glob(ROOTS_DIR "/*" BUILT_SUFFIX, 0, NULL, &marks);
+    for (size_t i = 0; i < marks.gl_pathc; i++) {
+        const char *mark = marks.gl_pathv[i];
+
+        strlist_add_owned(roots, xstrndup(mark, strlen(mark) - strlen(BUILT_SUFFIX)));
+    }
+}
+
+int noderoot_make_current(const char *root, struct error *err)
+{
+    unlink(NODE_ROOT ".new");
+    if (symlink(root, NODE_ROOT ".new") < 0 || rename(NODE_ROOT ".new", NODE_ROOT) < 0)
+        return error_set(err, errno, "cannot make %s the node's root: %m", root);
+    return 0;
+}
+
+void noderoot_remove(const char *root)
+{
+    AUTO_FREE char *mark = xasprintf("%s" BUILT_SUFFIX, root);
+    AUTO_FREE char *changes = xasprintf("%s" CHANGES_SUFFIX, root);
+
+    unlink(mark);
+    /* Or the unmounts would spread to the other roots, and to whoever is still inside. */
+    mount(NULL, root, NULL, MS_PRIVATE | MS_REC, NULL);
+    umount2(root, MNT_DETACH);
+    umount2(changes, MNT_DETACH);
+    rmdir(root);
+    rmdir(changes);
+}
+
+static int mount_overlay(const struct furnishing *job, const char *image_path, struct error *err)
+{
+    AUTO_FREE char *changes = xasprintf("%s" CHANGES_SUFFIX, job->root);
     AUTO_FREE char *upper = xasprintf("%s/upper", changes), *work = xasprintf("%s/work", changes);
     AUTO_FREE char *options =
         xasprintf("lowerdir=%s,upperdir=%s,workdir=%s", image_path, upper, work);
 
-    umount2(root, MNT_DETACH);
-    umount2(changes, MNT_DETACH);
-    if (fs_make_dirs(root, 0755, err) < 0 || fs_make_dirs(changes, 0700, err) < 0)
+    if (fs_make_dirs(job->root, 0755, err) < 0 || fs_make_dirs(changes, 0700, err) < 0)
         return error_result(err);
     if (mount("tmpfs", changes, "tmpfs", 0, "mode=0700") < 0)
         return error_set(err, errno, "cannot mount a tmpfs on %s: %m", changes);
     if (fs_make_dirs(upper, 0755, err) < 0 || fs_make_dirs(work, 0700, err) < 0)
         return error_result(err);
-    if (mount("overlay", root, "overlay", 0, options) < 0)
+    if (mount("overlay", job->root, "overlay", job->guest ? MS_NOSUID | MS_NODEV : 0, options) < 0)
         return error_set(err, errno, "cannot mount an overlay on the image: %m");
     return 0;
 }
 
-static int mount_tmp(const char *root, struct error *err)
+/* Asks no file server, which may be down. */
+static bool is_mounted_folder(const char *path)
 {
-    AUTO_FREE char *target = NULL;
+    struct statx st;
 
-    if (mounts_make_point(root, "/tmp", &target, err) < 0)
+    return statx(AT_FDCWD, path, AT_STATX_DONT_SYNC | AT_NO_AUTOMOUNT, STATX_TYPE, &st) == 0 &&
+           (st.stx_attributes & STATX_ATTR_MOUNT_ROOT) && S_ISDIR(st.stx_mode);
+}
+
+static int look_inside(void *path, UNUSED struct error *err)
+{
+    return is_mounted_folder(path);
+}
+
+static int show_mount(const char *from, const char *to, const char *path, struct error *err)
+{
+    AUTO_FREE char *source = NULL, *target = NULL;
+
+    if (inside_run(from, look_inside, (void *)path, err) <= 0 ||
+        inside_run(to, look_inside, (void *)path, err) > 0)
+        return 0;
+    if (mounts_make_point(from, path, &source, err) < 0 ||
+        mounts_make_point(to, path, &target, err) < 0)
         return error_result(err);
-    if (mount("tmpfs", target, "tmpfs", MS_NOSUID | MS_NODEV, "mode=1777") < 0)
-        return error_set(err, errno, "cannot mount /tmp: %m");
+    if (mount(source, target, NULL, MS_BIND | MS_REC, NULL) < 0)
+        return error_set(err, errno, "cannot show %s in another of the node's roots: %m", path);
     return 0;
 }
 
-static int share_with_agent(const char *root, const char *path, struct error *err)
+static bool is_furnished(const char *path)
 {
-    AUTO_FREE char *target = NULL;
+    for (size_t i = 0; i < ARRAY_SIZE(furnished); i++) {
+        const char *rest = starts_with(path, furnished[i]);
 
-    if (fs_make_dirs(path, 0755, err) < 0 || mounts_make_point(root, path, &target, err) < 0)
-        return error_result(err);
-    /* A slave, so that nothing done to this root reaches the agent's. */
-    if (mount(path, target, NULL, MS_BIND | MS_REC, NULL) < 0 ||
-        mount(NULL, target, NULL, MS_SLAVE | MS_REC, NULL) < 0)
-        return error_set(err, errno, "cannot mount %s in the node root: %m", path);
-    return 0;
-}
-
-static char *resolver_text(const Pb__NodeSetup *setup)
-{
-    AUTO_STRLIST struct strlist lines = { 0 };
-
-    for (size_t i = 0; i < setup->n_interfaces; i++) {
-        for (size_t j = 0; j < setup->interfaces[i]->n_dns; j++) {
-            AUTO_FREE char *line = xasprintf("nameserver %s\n", setup->interfaces[i]->dns[j]);
-
-            if (!strlist_contains(&lines, line))
-                strlist_add(&lines, line);
-        }
+        if (rest && (!*rest || *rest == '/'))
+            return true;
     }
-    return strlist_join(&lines, "");
+    return false;
 }
 
-static char *module_rules(const Pb__NodeSetup *setup)
+static int list_mounts(const char *root, const Pb__NodeSetup *setup, struct strlist *paths,
+                       struct error *err)
 {
-    struct strbuf text = { 0 };
+    FILE *table = setmntent("/proc/self/mounts", "re");
+    struct mntent entry;
+    char line[4 * PATH_MAX];
 
-    for (size_t i = 0; i < setup->n_blacklist_modules; i++)
-        strbuf_printf(&text, "blacklist %s\n", setup->blacklist_modules[i]);
-    for (size_t i = 0; i < setup->n_module_options; i++)
-        strbuf_printf(&text, "options %s %s\n", setup->module_options[i]->key,
-                      setup->module_options[i]->value);
-    return strbuf_take(&text);
-}
+    if (!table)
+        return error_set(err, errno, "cannot list the mounts: %m");
+    /* By their configured paths too, as two images may have different links on the way there. */
+    for (size_t i = 0; i < setup->n_mounts; i++)
+        strlist_add(paths, setup->mounts[i]->path);
+    while (getmntent_r(table, &entry, line, sizeof(line))) {
+        const char *path = starts_with(entry.mnt_dir, root);
 
-static int write_settings(const char *root, const char *node_name, const Pb__NodeSetup *setup,
-                          struct error *err)
-{
-    AUTO_FREE char *host_name = xasprintf("%s\n", node_name);
-    AUTO_FREE char *resolver = resolver_text(setup), *rules = module_rules(setup);
-    /* Without `dns`, an image's own settings stand. Apptainer needs the file, even empty. */
-    struct file resolv_conf = { "/etc/resolv.conf", resolver, .only_if_absent = !*resolver };
-
-    if (noderoot_write(root, "/etc/hostname", host_name, err) < 0 ||
-        inside_run(root, write_inside, &resolv_conf, err) < 0 ||
-        (*rules && noderoot_write(root, "/etc/modprobe.d/zz-drover.conf", rules, err) < 0))
-        return error_result(err);
+        if (path && *path == '/' && !is_furnished(path) && !strlist_contains(paths, path))
+            strlist_add(paths, path);
+    }
+    endmntent(table);
+    strlist_sort(paths); /* parents first */
     return 0;
 }
 
-int noderoot_assemble(const char *root, const char *image_path, const char *node_name,
-                      const Pb__NodeSetup *setup, struct error *err)
+static int show_mounts(const char *root, const Pb__NodeSetup *setup, struct error *err)
 {
-    if (mount_overlay(root, image_path, err) < 0 ||
-        write_settings(root, node_name, setup, err) < 0 || mount_tmp(root, err) < 0)
+    AUTO_FREE char *current = noderoot_current();
+    AUTO_STRLIST struct strlist paths = { 0 };
+
+    if (!current || streq(current, root))
+        return 0;
+    if (list_mounts(current, setup, &paths, err) < 0)
         return error_result(err);
-    for (size_t i = 0; i < ARRAY_SIZE(shared_with_agent); i++) {
-        if (share_with_agent(root, shared_with_agent[i], err) < 0)
+    for (size_t i = 0; i < paths.count; i++) {
+        if (show_mount(current, root, paths.items[i], err) < 0)
             return error_result(err);
     }
-    if (mount(NULL, root, NULL, MS_SHARED | MS_REC, NULL) < 0)
-        return error_set(err, errno, "cannot share the node root's mounts with jobs: %m");
     return 0;
+}
+
+int noderoot_spread_mounts(const Pb__NodeSetup *setup, struct error *err)
+{
+    AUTO_STRLIST struct strlist roots = { 0 };
+
+    noderoot_list(&roots);
+    for (size_t i = 0; i < roots.count; i++) {
+        if (show_mounts(roots.items[i], setup, err) < 0)
+            return error_result(err);
+    }
+    return 0;
+}
+
+static int build(const struct furnishing *job, const char *image_path, struct error *err)
+{
+    AUTO_FREE char *mark = xasprintf("%s" BUILT_SUFFIX, job->root);
+
+    if (mount_overlay(job, image_path, err) < 0 || furnish_root(job, true, err) < 0)
+        return error_result(err);
+    if (mount(NULL, job->root, NULL, MS_SHARED | MS_REC, NULL) < 0)
+        return error_set(err, errno, "cannot share the node root's mounts with jobs: %m");
+    if (show_mounts(job->root, job->setup, err) < 0)
+        return error_result(err);
+    return fs_replace(mark, "", 0, 0600, false, err);
+}
+
+int noderoot_assemble(const struct furnishing *job, const char *image_path, struct error *err)
+{
+    if (noderoot_is_built(job->root))
+        return furnish_root(job, false, err) < 0 ? error_result(err)
+                                                 : show_mounts(job->root, job->setup, err);
+    noderoot_remove(job->root);
+    if (build(job, image_path, err) == 0)
+        return 0;
+    noderoot_remove(job->root);
+    return error_result(err);
 }

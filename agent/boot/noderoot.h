@@ -1,15 +1,35 @@
-/* A node root: an image under a writable overlay in RAM, with what makes it this node's. */
+/*
+ * A node root: an image under a writable overlay in RAM, with what makes it this node's. A node
+ * has one for each version in use, and NODE_ROOT is a link to the current one. Their state is in
+ * the file system, so it outlives the agent.
+ */
 #pragma once
-#include "proto/node.pb-c.h"
+#include "agent/boot/furnish.h"
+#include "base/strlist.h"
 
-struct error;
+/* Where that image's root is or would be. A guest's is mounted nosuid. The caller frees it. */
+char *noderoot_path(const char *digest, bool guest);
+char *noderoot_digest(const char *root); /* the reverse */
+
+/* These do not block. */
+bool noderoot_is_built(const char *root);
+char *noderoot_current(void);              /* its real path, which the caller frees; or NULL */
+void noderoot_list(struct strlist *roots); /* all that are built */
+int noderoot_make_current(const char *root, struct error *err);
 
 /*
- * Builds it at `root`, in place of an unfinished one, and keeps its changes in the new folder
- * `root`.rw. What is mounted in it later shows in the jobs that have entered it.
+ * Builds job->root, in place of an unfinished one; or brings a finished one up to job->setup. It
+ * shows the current root's mounts. What is mounted in it later shows in the jobs that entered it.
  */
-int noderoot_assemble(const char *root, const char *image_path, const char *node_name,
-                      const Pb__NodeSetup *setup, struct error *err);
+int noderoot_assemble(const struct furnishing *job, const char *image_path, struct error *err);
+
+/* After mounting something in the current root: shows it in all the others too. */
+int noderoot_spread_mounts(const Pb__NodeSetup *setup, struct error *err);
+
+/* A process that is still inside keeps what it has. */
+void noderoot_remove(const char *root);
 
 /* Replaces a file in it, or a link in that file's place. */
 int noderoot_write(const char *root, const char *path, const char *text, struct error *err);
+/* The same, unless something is there. */
+int noderoot_provide(const char *root, const char *path, const char *text, struct error *err);

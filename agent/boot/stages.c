@@ -41,19 +41,27 @@ static int mount_image(struct boot *boot, struct error *err)
 
 static int write_hosts(struct boot *boot, struct error *err)
 {
-    return noderoot_write(NODE_ROOT, "/etc/hosts", boot->hosts, err);
+    AUTO_STRLIST struct strlist roots = { 0 };
+
+    noderoot_list(&roots);
+    for (size_t i = 0; i < roots.count; i++) {
+        if (noderoot_write(roots.items[i], "/etc/hosts", boot->hosts, err) < 0)
+            return error_result(err);
+    }
+    return 0;
 }
 
 const struct boot_stage boot_hosts_update = { "hosts", STAGE_NEEDS_IMAGE, write_hosts };
 
 static int assemble_root(struct boot *boot, struct error *err)
 {
-    AUTO_FREE char *path = NULL;
+    AUTO_FREE char *path = NULL, *root = noderoot_path(boot->setup->image->digest, false);
+    const struct furnishing job = { boot->agent, root,        boot->agent->name,
+                                    boot->setup, boot->hosts, false };
 
-    if (find_image(boot, &path, err) < 0 ||
-        noderoot_assemble(NODE_ROOT, path, boot->agent->name, boot->setup, err) < 0)
+    if (find_image(boot, &path, err) < 0 || noderoot_assemble(&job, path, err) < 0)
         return error_result(err);
-    return write_hosts(boot, err);
+    return noderoot_make_current(root, err);
 }
 
 static int load_modules(struct boot *boot, struct error *err)

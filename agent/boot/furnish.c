@@ -1,0 +1,101 @@
+#include "agent/boot/furnish.h"
+
+#include "agent/boot/mounts.h"
+#include "agent/boot/noderoot.h"
+#include "base/error.h"
+#include "base/fs.h"
+#include "base/site.h"
+#include "base/strlist.h"
+#include "base/xalloc.h"
+
+#include <sys/mount.h>
+
+#define MODULE_RULES "/etc/modprobe.d/zz-drover.conf"
+
+static int mount_tmp(const struct furnishing *job, struct error *err)
+{
+    AUTO_FREE char *target = NULL;
+
+    if (mounts_make_point(job->root, "/tmp", &target, err) < 0)
+        return error_result(err);
+    if (mount("tmpfs", target, "tmpfs", MS_NOSUID | MS_NODEV, "mode=1777") < 0)
+        return error_set(err, errno, "cannot mount /tmp: %m");
+    return 0;
+}
+
+static int share_with_agent(const struct furnishing *job, struct error *err)
+{
+    static const char *const paths[] = { "/proc", "/dev", SITE_RUN_DIR, "/sys" };
+
+    for (size_t i = 0; i < ARRAY_SIZE(paths); i++) {
+        AUTO_FREE char *target = NULL;
+
+        if (fs_make_dirs(paths[i], 0755, err) < 0 ||
+            mounts_make_point(job->root, paths[i], &target, err) < 0)
+            return error_result(err);
+        /* A slave, so that nothing done to this root reaches the agent's. */
+        if (mount(paths[i], target, NULL, MS_BIND | MS_REC, NULL) < 0 ||
+            mount(NULL, target, NULL, MS_SLAVE | MS_REC, NULL) < 0)
+            return error_set(err, errno, "cannot mount %s in the node root: %m", paths[i]);
+    }
+    return 0;
+}
+
+static char *resolver_text(const Pb__NodeSetup *setup)
+{
+    AUTO_STRLIST struct strlist lines = { 0 };
+
+    for (size_t i = 0; i < setup->n_interfaces; i++) {
+        for (size_t j = 0; j < setup->interfaces[i]->n_dns; j++) {
+            AUTO_FREE char *line = xasprintf("nameserver %s\n", setup->interfaces[i]->dns[j]);
+
+            if (!strlist_contains(&lines, line))
+                strlist_add(&lines, line);
+        }
+    }
+    return strlist_join(&lines, "");
+}
+
+static char *module_rules(const Pb__NodeSetup *setup)
+{
+    struct strbuf text = { 0 };
+
+    for (size_t i = 0; i < setup->n_blacklist_modules; i++)
+        strbuf_printf(&text, "blacklist %s\n", setup->blacklist_modules[i]);
+    for (size_t i = 0; i < setup->n_module_options; i++)
+        strbuf_printf(&text, "options %s %s\n", setup->module_options[i]->key,
+                      setup->module_options[i]->value);
+    return strbuf_take(&text);
+}
+
+static int write_settings(const struct furnishing *job, struct error *err)
+{
+    AUTO_FREE char *host_name = xasprintf("%s\n", job->node_name);
+    AUTO_FREE char *resolver = resolver_text(job->setup), *rules = module_rules(job->setup);
+
+    if (noderoot_write(job->root, "/etc/hostname", host_name, err) < 0 ||
+        noderoot_write(job->root, "/etc/hosts", job->hosts, err) < 0 ||
+        (*rules && noderoot_write(job->root, MODULE_RULES, rules, err) < 0))
+        return error_result(err);
+    /* Without `dns`, an image's own settings stand. Apptainer needs the file, even empty. */
+    return (*resolver ? noderoot_write : noderoot_provide)(job->root, "/etc/resolv.conf", resolver,
+                                                           err);
+}
+
+static const struct {
+    int (*run)(const struct furnishing *job, struct error *err);
+    bool again; /* also when a root that exists is given another setup */
+} steps[] = {
+    { mount_tmp, false },
+    { share_with_agent, false },
+    { write_settings, true },
+};
+
+int furnish_root(const struct furnishing *job, bool is_new, struct error *err)
+{
+    for (size_t i = 0; i < ARRAY_SIZE(steps); i++) {
+        if ((is_new || steps[i].again) && steps[i].run(job, err) < 0)
+            return error_result(err);
+    }
+    return 0;
+}
