@@ -149,11 +149,21 @@ int view_open_way(const char *dir, struct error *err)
     return 0;
 }
 
+/* Each job copies the node's mount table, so what is about to be covered should not stay in it. */
+static void drop_mounts(const char *path)
+{
+    while (umount2(path, MNT_DETACH) == 0)
+        continue;
+}
+
 int view_make_node(const char *dir, struct error *err)
 {
     /* As a mount of its own, the lab's folder also shows in a job's private /tmp. */
     struct carried carried[] = { pick_up(LAB_BIN_DIR, LAB_BIN_DIR), pick_up(dir, dir) };
 
+    drop_mounts("/run");
+    drop_mounts("/sys");
+    drop_mounts("/proc");
     if (cover("/run", carried, ARRAY_SIZE(carried), err) < 0 || view_open_way(dir, err) < 0 ||
         fs_make_dirs(SITE_RUN_DIR, 0755, err) < 0 || fs_make_dirs(SITE_AGENT_DIR, 0700, err) < 0)
         return error_result(err);

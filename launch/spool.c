@@ -101,6 +101,23 @@ bool spool_lock(int claim)
     return flock(claim, LOCK_EX | LOCK_NB) == 0;
 }
 
+int spool_refill(const char *folder, const ProtobufCMessage *setup, struct error *err)
+{
+    static const char *const stale[] = { SPOOL_CLAIM, SPOOL_RESULT, SPOOL_SCRATCH };
+    AUTO_CLOSE int fd = open(spool_path(folder, SPOOL_LAUNCH).text, O_WRONLY | O_CLOEXEC);
+    AUTO_STRBUF struct strbuf packed = { 0 };
+
+    message_pack(setup, &packed);
+    if (fd < 0 || fs_write_all(fd, packed.data, packed.length) < 0 ||
+        ftruncate(fd, (off_t)packed.length) < 0)
+        return error_set(err, errno, "cannot write %s/" SPOOL_LAUNCH ": %m", folder);
+    for (size_t i = 0; i < ARRAY_SIZE(stale); i++) {
+        if (unlink(spool_path(folder, stale[i]).text) < 0 && errno != ENOENT)
+            return error_set(err, errno, "cannot remove %s/%s: %m", folder, stale[i]);
+    }
+    return 0;
+}
+
 int spool_remove(const char *folder, struct error *err)
 {
     if (fs_remove_tree(spool_path(folder, SPOOL_LAUNCH).text, err) < 0)

@@ -52,6 +52,9 @@ size_t spool_list_steps(const char *folder, uint32_t **steps);
 int spool_claim(const char *folder, bool *first, struct error *err);
 bool spool_lock(int claim); /* does not wait */
 
+/* Turns the folder of a job that is over, which must have lost its name, into that of a new one. */
+int spool_refill(const char *folder, const ProtobufCMessage *setup, struct error *err);
+
 /* Removes the folder so that no agent, at whatever point this is cut short, starts the job again.
  */
 int spool_remove(const char *folder, struct error *err);

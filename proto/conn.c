@@ -194,6 +194,12 @@ int conn_take_socket(struct conn *conn)
     return result;
 }
 
+void conn_hand_over(struct conn *conn, const struct conn_handlers *handlers, void *arg)
+{
+    conn->handlers = handlers;
+    conn->arg = arg;
+}
+
 struct bufferevent *conn_stream(const struct conn *conn)
 {
     return conn->stream;

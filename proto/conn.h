@@ -27,6 +27,9 @@ void conn_free(struct conn *conn);
 /* Frees the connection but returns its socket, still non-blocking. Nothing may be in flight. */
 int conn_take_socket(struct conn *conn);
 
+/* Gives it another owner. */
+void conn_hand_over(struct conn *conn, const struct conn_handlers *handlers, void *arg);
+
 struct bufferevent *conn_stream(const struct conn *conn);
 size_t conn_queued(const struct conn *conn);        /* bytes not yet sent */
 size_t conn_open_requests(const struct conn *conn); /* the peer's, not yet answered */

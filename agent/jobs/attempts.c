@@ -43,8 +43,12 @@ void attempts_drop(struct held_attempt *attempt)
 {
     struct error err;
 
-    if (spool_remove(attempt->folder, &err) < 0)
-        log_failure(&err);
+    if (!attempt->stayed || !spares_add(&attempt->all->spares, attempt->all->agent->base,
+                                        attempt->stayed, attempt->folder)) {
+        conn_free(attempt->stayed);
+        if (spool_remove(attempt->folder, &err) < 0)
+            log_failure(&err);
+    }
     map_remove(&attempt->all->by_name, spool_attempt_name(&attempt->id).text);
     message_free(attempt->result);
     free(attempt->folder);
@@ -65,30 +69,37 @@ static void give_up(struct held_attempt *attempt, const struct error *why)
     attempt->result = message_copy(&result.base);
 }
 
-static void on_shepherd_message(UNUSED struct conn *conn, UNUSED const struct frame *frame,
-                                void *arg)
+static void on_shepherd_message(UNUSED struct conn *conn, const struct frame *frame, void *arg)
 {
-    results_report(arg);
+    struct held_attempt *attempt = arg;
+    struct error err;
+
+    if (!attempt->result && frame_is(frame, &pb__job_result__descriptor) &&
+        frame_unpack(frame, &pb__job_result__descriptor, &attempt->result, &err) == 0)
+        attempt->stayed = take_ptr(&attempt->shepherd);
+    results_report(attempt);
 }
 
 static void on_shepherd_gone(struct conn *conn, UNUSED const char *why, void *arg)
 {
     struct held_attempt *attempt = arg;
 
-    attempt->shepherd = NULL;
+    attempt->shepherd = attempt->stayed = NULL;
     conn_free(conn);
-    revive(attempt);
+    if (!attempt->result)
+        revive(attempt);
     results_report(attempt);
 }
 
+static const struct conn_handlers shepherd_handlers = { .received = on_shepherd_message,
+                                                        .closed = on_shepherd_gone };
+
 static int connect_shepherd(struct held_attempt *attempt, struct error *err)
 {
-    static const struct conn_handlers handlers = { .received = on_shepherd_message,
-                                                   .closed = on_shepherd_gone };
     int fd = local_connect(spool_path(attempt->folder, SPOOL_SOCKET).text, err);
 
     if (fd >= 0)
-        attempt->shepherd = conn_new(attempt->all->agent->base, fd, &handlers, attempt);
+        attempt->shepherd = conn_new(attempt->all->agent->base, fd, &shepherd_handlers, attempt);
     return MIN(fd, 0);
 }
 
@@ -157,6 +168,11 @@ void attempts_launch(struct attempts *all, const Pb__ShepherdSetup *setup)
     struct held_attempt *attempt = hold(all, setup->launch->attempt);
     struct error err;
 
+    attempt->shepherd = spares_launch(&all->spares, attempt->folder, setup);
+    if (attempt->shepherd) {
+        conn_hand_over(attempt->shepherd, &shepherd_handlers, attempt);
+        return;
+    }
     if (fs_make_dirs(attempt->folder, 0700, &err) == 0 &&
         spool_write(attempt->folder, SPOOL_LAUNCH, &setup->base, &err) == 0 &&
         start_shepherd(attempt, &err) == 0)
@@ -176,8 +192,11 @@ void attempts_refuse(struct attempts *all, const Pb__Attempt *id, const struct e
 static void adopt(struct attempts *all, const char *name)
 {
     Pb__Attempt id = PB__ATTEMPT__INIT;
+    struct error err;
     char *dot;
 
+    if (starts_with(name, SPARE_PREFIX) && spool_remove(spool_path(SPOOL_DIR, name).text, &err) < 0)
+        log_failure(&err);
     id.job = strtoull(name, &dot, 10);
     id.number = *dot ? strtoul(dot + 1, NULL, 10) : 0;
     if (!streq(name, spool_attempt_name(&id).text))

@@ -1,6 +1,7 @@
 /* The attempts that this node holds: from their launch until the head has recorded their result. */
 #pragma once
 #include "agent/agent.h"
+#include "agent/jobs/spares.h"
 #include "base/map.h"
 #include "proto/spool.pb-c.h"
 
@@ -9,6 +10,7 @@ struct attempts {
     struct map by_name;  /* struct held_attempt */
     bool synced;         /* the head has answered this link's JobSync */
     struct event *retry; /* after the head could not take something */
+    struct spares spares;
 };
 
 struct held_attempt {
@@ -16,6 +18,7 @@ struct held_attempt {
     Pb__Attempt id;
     char *folder;
     struct conn *shepherd; /* NULL once it has ended */
+    struct conn *stayed;   /* that shepherd, if it waits for another job */
     unsigned n_starts;     /* of shepherds, by this agent */
     Pb__JobResult *result; /* NULL until it has ended */
     size_t n_unanswered;   /* results on their way to the head */

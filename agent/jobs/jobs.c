@@ -41,6 +41,7 @@ static void on_launch(struct agent *agent, void *message, struct pending *reply)
         return;
     }
     setup.launch = launch;
+    setup.may_stay = true;
     setup.node = (char *)agent->name;
     setup.root = (char *)agent->root;
     setup.topology = agent->jobs->topology;

@@ -100,7 +100,8 @@ void results_report(struct held_attempt *attempt)
 
     if (!link || !attempt->all->synced || attempt->n_unanswered || attempt->refused)
         return;
-    report_steps(attempt);
+    if (!attempt->stayed) /* else it had none */
+        report_steps(attempt);
     if (attempt->n_unanswered || !attempt->result)
         return;
     attempt->n_unanswered++;

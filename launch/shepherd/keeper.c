@@ -7,6 +7,7 @@
 #include "launch/shepherd/cgroup.h"
 #include "launch/shepherd/deadline.h"
 #include "launch/shepherd/procs.h"
+#include "launch/shepherd/standby.h"
 #include "launch/shepherd/task_script.h"
 #include "proto/wire.h"
 
@@ -15,7 +16,6 @@
 #include <poll.h>
 #include <signal.h>
 #include <sys/prctl.h>
-#include <sys/resource.h>
 #include <sys/socket.h>
 #include <sys/wait.h>
 
@@ -39,6 +39,7 @@ struct keeper {
     struct task *tasks;
     size_t n_tasks, n_started, n_running;
     bool may_start, ending, whole_grace, has_children;
+    uint64_t user_cpu_us, system_cpu_us; /* of the children that have ended */
     int64_t start_by_ms, time_limit_ms, grace_end_ms;
     int64_t kill_at_ms, give_up_ms, relay_deadline_ms;
 };
@@ -361,6 +362,8 @@ static void reap(struct keeper *keeper)
 
     while ((result = procs_reap(keeper->children, &end)) > 0) {
         keeper->outcome->max_rss_kib = MAX(keeper->outcome->max_rss_kib, end.max_rss_kib);
+        keeper->user_cpu_us += end.user_cpu_us;
+        keeper->system_cpu_us += end.system_cpu_us;
         for (size_t i = 0; i < keeper->n_tasks; i++) {
             if (keeper->tasks[i].pid == end.pid)
                 take_end(keeper, i, &end);
@@ -467,21 +470,14 @@ static int make_cgroup(const struct task_context *context, struct error *err)
     return cgroup_make_leaf(context->cgroup, &limits, err);
 }
 
-static uint64_t milliseconds(struct timeval time)
-{
-    return (uint64_t)time.tv_sec * 1000 + time.tv_usec / 1000;
-}
-
 static void account(struct keeper *keeper)
 {
     const char *cgroup = keeper->context.cgroup;
     Pb__Outcome *outcome = keeper->outcome;
     struct error ignored; /* the shepherd tries again, and reports it */
-    struct rusage usage;
 
-    getrusage(RUSAGE_CHILDREN, &usage);
-    outcome->user_cpu_ms = milliseconds(usage.ru_utime);
-    outcome->system_cpu_ms = milliseconds(usage.ru_stime);
+    outcome->user_cpu_ms = keeper->user_cpu_us / 1000;
+    outcome->system_cpu_ms = keeper->system_cpu_us / 1000;
     if (cgroup) {
         struct cgroup_usage measured = cgroup_usage(cgroup);
 
@@ -527,7 +523,6 @@ static void prepare(struct keeper *keeper)
     greeting.node = context->setup->node;
     tell_relay(keeper, &greeting.base);
     keeper->tasks = xcalloc(keeper->n_tasks, sizeof(*keeper->tasks));
-    keeper->children = procs_adopt_orphans();
     if (keeper->children < 0) {
         error_set(&err, errno, "cannot watch the step's processes: %m");
         fail(keeper, &err);
@@ -536,12 +531,14 @@ static void prepare(struct keeper *keeper)
     }
 }
 
-void keeper_run(const struct keeper_setup *setup)
+/* Returns whether it is fit for another script. */
+static bool keep(const struct keeper_setup *setup, int children)
 {
     struct keeper keeper = { .context = setup->context,
                              .outcome = &setup->context.record->outcome,
                              .orders = setup->orders,
                              .relay = setup->relay,
+                             .children = children,
                              .n_tasks = setup->context.step ? setup->context.step->n_ranks : 1,
                              .start_by_ms = DEADLINE_NEVER,
                              .time_limit_ms = DEADLINE_NEVER,
@@ -550,12 +547,27 @@ void keeper_run(const struct keeper_setup *setup)
                              .give_up_ms = DEADLINE_NEVER,
                              .relay_deadline_ms = DEADLINE_NEVER };
 
-    prctl(PR_SET_NAME, "drover-keeper");
-    close_inherited(setup);
     prepare(&keeper);
+    if (!setup->context.step)
+        go(&keeper);
     for (int64_t deadline_ms; (deadline_ms = advance(&keeper));)
         wait_and_serve(&keeper, deadline_ms);
     account(&keeper);
     keeper.context.record->complete = true;
+    free(keeper.tasks);
+    return !keeper.context.step && keeper.orders >= 0 && children >= 0 && !keeper.has_children;
+}
+
+void keeper_run(const struct keeper_setup *setup)
+{
+    struct standby standby = { .setup = *setup, .sandbox = *setup->context.sandbox };
+
+    prctl(PR_SET_NAME, "drover-keeper");
+    close_inherited(setup);
+
+    int children = procs_adopt_orphans();
+
+    while (keep(&standby.setup, children) && standby_await(&standby))
+        continue;
     _exit(EXIT_SUCCESS);
 }

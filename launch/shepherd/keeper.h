@@ -1,7 +1,7 @@
 /*
  * A keeper is a child of the shepherd that runs one step, or the batch script. It is the subreaper
  * of the step's processes, so with or without cgroups none can leave its sight. It fills in the
- * step's record and exits when none is left. If the shepherd dies, it kills them all.
+ * step's record and is done when none is left. If the shepherd dies, it kills them all.
  */
 #pragma once
 #include "launch/shepherd/task.h"
@@ -13,6 +13,7 @@ struct keeper_order {
         KEEPER_SIGNAL,       /* every process */
         KEEPER_SIGNAL_TASKS, /* only the tasks themselves */
         KEEPER_END,
+        KEEPER_NEXT, /* only in standby.c */
     } kind;
     int signal;
     /* For KEEPER_END: */
@@ -31,5 +32,5 @@ struct keeper_setup {
     int claim; /* held, so that a later shepherd can tell when the keeper has finished */
 };
 
-/* Call in a new child. */
+/* Call in a new child. A script's keeper may go on standby instead of exiting. */
 _Noreturn void keeper_run(const struct keeper_setup *setup);

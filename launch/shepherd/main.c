@@ -1,6 +1,8 @@
 /* The shepherd's loop, and its conversation with whichever agent is there. */
 #include "base/log.h"
 #include "base/strbuf.h"
+#include "base/text.h"
+#include "base/xalloc.h"
 #include "launch/shepherd/deadline.h"
 #include "launch/shepherd/procs.h"
 #include "launch/shepherd/running.h"
@@ -47,6 +49,14 @@ static void on_limit(struct shepherd *shepherd, void *message, UNUSED uint32_t i
     shepherd_set_time_limit(shepherd, limit->time_limit_s);
 }
 
+static void on_next(struct shepherd *shepherd, void *message, UNUSED uint32_t id)
+{
+    const Pb__ShepherdNext *next = message;
+
+    if (shepherd->phase == SHEPHERD_DONE)
+        shepherd->next_folder = xstrdup(next->folder);
+}
+
 static const struct {
     const ProtobufCMessageDescriptor *type;
     void (*run)(struct shepherd *shepherd, void *message, uint32_t id);
@@ -55,6 +65,7 @@ static const struct {
     { &pb__job_signal__descriptor, on_signal },
     { &pb__job_end__descriptor, on_end },
     { &pb__job_limit__descriptor, on_limit },
+    { &pb__shepherd_next__descriptor, on_next },
 };
 
 static int dispatch(struct shepherd *shepherd, const struct frame *frame, struct error *err)
@@ -89,15 +100,20 @@ static void read_agent(struct shepherd *shepherd)
 
 static void wait_and_serve(struct shepherd *shepherd, int children, int64_t deadline_ms)
 {
+    const struct script_keeper *keeper = &shepherd->script_keeper;
+    bool keeper_busy = keeper->pid && !keeper->on_standby && !keeper->exiting;
     /* A new agent waits until all that the last one sent has been read. */
     struct pollfd fds[] = {
         { .fd = children, .events = POLLIN },
         { .fd = shepherd->agent >= 0 ? shepherd->agent : SPOOL_LISTENER_FD, .events = POLLIN },
+        { .fd = keeper_busy ? keeper->orders : -1, .events = POLLIN },
     };
     struct proc_end end;
 
     if (poll(fds, ARRAY_SIZE(fds), deadline_poll_timeout(deadline_ms)) <= 0)
         return;
+    if (fds[2].revents)
+        shepherd_keeper_spoke(shepherd);
     while (fds[0].revents && procs_reap(children, &end) > 0)
         shepherd_child_ended(shepherd, end.pid, end.status);
     if (fds[1].revents && shepherd->agent >= 0)
@@ -133,20 +149,17 @@ static int load(struct shepherd *shepherd, struct error *err)
 
     if (!launch || !launch->attempt || !launch->user || !shepherd->setup->topology)
         return error_set(err, EBADMSG, "the launch in %s is incomplete", shepherd->folder);
-    if (launch->batch)
-        shepherd->batch = step_record_new();
-    if (launch->batch && !shepherd->batch)
-        return error_set(err, errno, "cannot record the batch script: %m");
+    if (launch->batch) {
+        shepherd->batch = shepherd->script_record;
+        step_record_reset(shepherd->batch);
+    }
     return 0;
 }
 
-static int serve(struct shepherd *shepherd, struct error *err)
+static int run_job(struct shepherd *shepherd, int children, struct error *err)
 {
-    AUTO_CLOSE int children = procs_adopt_orphans();
     bool first;
 
-    if (children < 0 || fcntl(SPOOL_LISTENER_FD, F_SETFD, FD_CLOEXEC) < 0)
-        return error_set(err, errno, "cannot start: %m");
     if (load(shepherd, err) < 0)
         return error_result(err);
     shepherd->claim = spool_claim(shepherd->folder, &first, err);
@@ -163,11 +176,71 @@ static int serve(struct shepherd *shepherd, struct error *err)
     }
 }
 
+/* Only with no child but an idle keeper, so that nothing of one job can be taken for the next's. */
+static bool may_stay(const struct shepherd *shepherd)
+{
+    const Pb__JobLaunch *launch = shepherd->setup->launch;
+
+    return shepherd->setup->may_stay && shepherd->script_keeper.on_standby &&
+           !map_count(&shepherd->ports) && !launch->n_prolog && !launch->n_epilog &&
+           !shepherd->node_failure[0];
+}
+
+/* Returns the next job's folder, which the caller frees; or NULL if it should exit. */
+static char *await_next(struct shepherd *shepherd, int children)
+{
+    struct error err;
+
+    if (shepherd->agent < 0)
+        shepherd->agent = accept4(SPOOL_LISTENER_FD, NULL, NULL, SOCK_CLOEXEC);
+    if (!may_stay(shepherd) || shepherd->agent < 0 ||
+        wire_send(shepherd->agent, FRAME_NOTICE, 0, &shepherd->result.base, &err) < 0)
+        return NULL;
+    while (shepherd->agent >= 0 && !shepherd->next_folder)
+        wait_and_serve(shepherd, children, DEADLINE_NEVER);
+    return shepherd->next_folder;
+}
+
+static void forget_job(struct shepherd *shepherd)
+{
+    close_fd(&shepherd->claim);
+    message_free(shepherd->setup);
+    free(shepherd->cgroup);
+    map_free(&shepherd->running, NULL);
+    *shepherd = (struct shepherd){ .claim = -1,
+                                   .agent = shepherd->agent,
+                                   .sandbox = { -1, -1 },
+                                   .script_keeper = shepherd->script_keeper,
+                                   .script_record = shepherd->script_record,
+                                   .result = PB__JOB_RESULT__INIT };
+}
+
+/* `argument` is what ps shows. */
+static int serve(char *argument, struct error *err)
+{
+    struct shepherd shepherd = { .claim = -1, .agent = -1, .script_record = step_record_new() };
+    AUTO_CLOSE int children = procs_adopt_orphans();
+    const size_t room = strlen(argument);
+    char folder[sizeof(struct spool_name)];
+
+    if (!shepherd.script_record || children < 0 ||
+        fcntl(SPOOL_LISTENER_FD, F_SETFD, FD_CLOEXEC) < 0)
+        return error_set(err, errno, "cannot start: %m");
+    for (char *next = xstrdup(argument); next; next = await_next(&shepherd, children)) {
+        forget_job(&shepherd);
+        text_copy(folder, sizeof(folder), next);
+        free(next);
+        shepherd.folder = folder;
+        if (!streq(argument, folder))
+            strncpy(argument, basename(folder), room);
+        if (run_job(&shepherd, children, err) < 0)
+            return error_result(err);
+    }
+    return 0;
+}
+
 int main(int argc, char **argv)
 {
-    struct shepherd shepherd = { .agent = -1,
-                                 .sandbox = { -1, -1 },
-                                 .result = PB__JOB_RESULT__INIT };
     struct error err = { 0 };
 
     if (argc != 2 || argv[1][0] != '/') {
@@ -175,8 +248,7 @@ int main(int argc, char **argv)
         return error_report("drover-shepherd", &err);
     }
     umask(022);
-    shepherd.folder = argv[1];
-    if (serve(&shepherd, &err) == 0)
+    if (serve(argv[1], &err) == 0)
         return EXIT_SUCCESS;
     log_failure(&err);
     return EXIT_FAILURE;

@@ -142,24 +142,38 @@ int procs_adopt_orphans(void)
     return signalfd(-1, &set, SFD_NONBLOCK | SFD_CLOEXEC);
 }
 
+static uint64_t microseconds(struct timeval time)
+{
+    return (uint64_t)time.tv_sec * 1000000 + time.tv_usec;
+}
+
 int procs_reap(int events, struct proc_end *end)
 {
     struct signalfd_siginfo info;
     struct rusage usage;
 
-    while (read(events, &info, sizeof(info)) > 0)
-        continue;
+    /* SIGCHLD is not queued, so one read takes all. */
+    if (read(events, &info, sizeof(info)) < 0 && errno != EAGAIN)
+        return -ECHILD;
     end->pid = wait4(-1, &end->status, WNOHANG | __WALL, &usage);
     if (end->pid <= 0)
         return end->pid ? -ECHILD : 0;
     end->max_rss_kib = usage.ru_maxrss;
+    end->user_cpu_us = microseconds(usage.ru_utime);
+    end->system_cpu_us = microseconds(usage.ru_stime);
     return 1;
 }
 
 void procs_set_oom_score(int score)
 {
-    AUTO_FREE char *text = xasprintf("%d", score);
-    struct error ignored; /* only lowering it can fail, and the job runs as well without */
+    static int current = INT_MIN; /* children inherit this along with the score */
+    struct error ignored;         /* only lowering it can fail, and the job runs as well without */
 
-    fs_write_text("/proc/self/oom_score_adj", text, &ignored);
+    if (score == current)
+        return;
+
+    AUTO_FREE char *text = xasprintf("%d", score);
+
+    if (fs_write_text("/proc/self/oom_score_adj", text, &ignored) == 0)
+        current = score;
 }

@@ -31,7 +31,7 @@ int procs_adopt_orphans(void);
 struct proc_end {
     pid_t pid;
     int status;
-    uint64_t max_rss_kib;
+    uint64_t max_rss_kib, user_cpu_us, system_cpu_us;
 };
 
 /*

@@ -5,6 +5,7 @@
 #include "base/xalloc.h"
 #include "launch/shepherd/deadline.h"
 #include "launch/shepherd/procs.h"
+#include "launch/shepherd/standby.h"
 #include "launch/spool.h"
 
 #include <netinet/in.h>
@@ -57,13 +58,43 @@ static int start_keeper(struct shepherd *shepherd, struct running_step step, int
             .claim = shepherd->claim });
     step.orders = take_fd(&ours);
     map_put_id(&shepherd->running, step.keeper, xmemdup(&step, sizeof(step)));
-    if (shepherd->phase == SHEPHERD_RUNNING)
+    if (!step.launch)
+        shepherd->script_keeper =
+            (struct script_keeper){ .pid = step.keeper, .orders = step.orders };
+    else if (shepherd->phase == SHEPHERD_RUNNING)
         running_order(&step, &(struct keeper_order){ .kind = KEEPER_GO });
     return 0;
 }
 
+static void forget_script_keeper(struct shepherd *shepherd)
+{
+    close(shepherd->script_keeper.orders);
+    shepherd->script_keeper.pid = 0;
+    shepherd->script_keeper.on_standby = false;
+}
+
+static bool wake_script_keeper(struct shepherd *shepherd)
+{
+    struct script_keeper *keeper = &shepherd->script_keeper;
+    struct running_step step = { .record = shepherd->batch,
+                                 .keeper = keeper->pid,
+                                 .orders = keeper->orders };
+    AUTO_FREE char *cgroup = cgroup_of(shepherd, NULL);
+
+    if (!standby_wake(keeper->orders, shepherd->folder, cgroup, shepherd->claim,
+                      &shepherd->sandbox)) {
+        forget_script_keeper(shepherd);
+        return false;
+    }
+    keeper->on_standby = false;
+    map_put_id(&shepherd->running, step.keeper, xmemdup(&step, sizeof(step)));
+    return true;
+}
+
 int running_start_batch(struct shepherd *shepherd, struct error *err)
 {
+    if (shepherd->script_keeper.on_standby && wake_script_keeper(shepherd))
+        return 0;
     return start_keeper(shepherd, (struct running_step){ .record = shepherd->batch }, -1, err);
 }
 
@@ -210,7 +241,8 @@ static struct running_step *find_by_relay(const struct shepherd *shepherd, pid_t
 
 bool running_has_child(const struct shepherd *shepherd, pid_t pid)
 {
-    return map_get_id(&shepherd->running, pid) || find_by_relay(shepherd, pid);
+    return pid == shepherd->script_keeper.pid || map_get_id(&shepherd->running, pid) ||
+           find_by_relay(shepherd, pid);
 }
 
 /* With its helpers, which are in its process group. */
@@ -227,9 +259,12 @@ bool running_child_ended(struct shepherd *shepherd, pid_t pid)
     AUTO_FREE struct running_step *step = map_remove_id(&shepherd->running, pid);
 
     kill_relay(step ? step : find_by_relay(shepherd, pid));
+    if (pid == shepherd->script_keeper.pid)
+        forget_script_keeper(shepherd);
+    else if (step)
+        close(step->orders);
     if (!step)
         return false;
-    close(step->orders);
     complete_record(shepherd, step->record);
     if (!step->launch)
         return true;
@@ -237,6 +272,20 @@ bool running_child_ended(struct shepherd *shepherd, pid_t pid)
     message_free(step->launch);
     step_record_free(step->record);
     return false;
+}
+
+bool running_take_standby(struct shepherd *shepherd)
+{
+    struct script_keeper *keeper = &shepherd->script_keeper;
+
+    keeper->on_standby = standby_reached(keeper->orders);
+    if (!keeper->on_standby) {
+        keeper->exiting = true;
+        return false;
+    }
+    free(map_remove_id(&shepherd->running, keeper->pid));
+    complete_record(shepherd, shepherd->batch);
+    return true;
 }
 
 void running_fail_abandoned(struct shepherd *shepherd, const struct error *why)

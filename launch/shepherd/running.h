@@ -20,6 +20,9 @@ void running_order_all(const struct shepherd *shepherd, const struct keeper_orde
 /* Records the end of a keeper or a relay. Returns whether it was the batch script's keeper. */
 bool running_child_ended(struct shepherd *shepherd, pid_t pid);
 
+/* Returns whether the script's keeper has gone on standby, and so the script has ended. */
+bool running_take_standby(struct shepherd *shepherd);
+
 /* Whether that child is a keeper or a relay. */
 bool running_has_child(const struct shepherd *shepherd, pid_t pid);
 

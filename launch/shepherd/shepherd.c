@@ -153,11 +153,10 @@ void shepherd_begin(struct shepherd *shepherd, bool first)
     int64_t age_ms = clock_wall_ms() - (launch->start_time + 1) * 1000;
     struct error err;
 
-    if (*shepherd->setup->cgroup) {
+    if (*shepherd->setup->cgroup)
         shepherd->cgroup =
             xasprintf("%s/%s", shepherd->setup->cgroup, spool_attempt_name(launch->attempt).text);
-        procs_set_oom_score(-1000);
-    }
+    procs_set_oom_score(shepherd->cgroup ? -1000 : 0);
     shepherd->start_ms = clock_steady_ms() - MAX(age_ms, 0);
     shepherd_set_time_limit(shepherd, launch->time_limit_s);
     if (!first)
@@ -192,6 +191,12 @@ void shepherd_child_ended(struct shepherd *shepherd, pid_t pid, int wait_status)
     if (pid == shepherd->hook.pid)
         hook_ended(shepherd, wait_status);
     else if (running_child_ended(shepherd, pid))
+        script_ended(shepherd);
+}
+
+void shepherd_keeper_spoke(struct shepherd *shepherd)
+{
+    if (running_take_standby(shepherd))
         script_ended(shepherd);
 }
 

@@ -1,5 +1,6 @@
 /*
  * drover-shepherd: runs one attempt of one job on one node, and outlives the agent that started it.
+ * After a job that was nothing but a script, the agent may give it the next one.
  *
  *     shepherd ---- keeper ---- the batch script
  *               |-- keeper ---- a step's tasks
@@ -20,6 +21,13 @@ enum shepherd_phase {
     SHEPHERD_DONE,
 };
 
+/* The keeper of scripts, which serves one job after another. */
+struct script_keeper {
+    pid_t pid; /* 0 if there is none */
+    int orders;
+    bool on_standby, exiting;
+};
+
 struct shepherd {
     const char *folder; /* in the spool */
     Pb__ShepherdSetup *setup;
@@ -30,6 +38,9 @@ struct shepherd {
     enum shepherd_phase phase;
     bool whole_grace; /* as in the latest JobEnd */
     struct hook hook;
+    struct script_keeper script_keeper;
+    struct step_record *script_record; /* shared with that keeper */
+    char *next_folder; /* once the agent has named it */
 
     struct map running; /* struct running_step, by its keeper's process id */
     struct map ports;   /* of every step that was ever launched, by its number */
@@ -48,6 +59,7 @@ void shepherd_begin(struct shepherd *shepherd, bool first);
 /* Does what is due, and returns when more will be. */
 int64_t shepherd_advance(struct shepherd *shepherd);
 void shepherd_child_ended(struct shepherd *shepherd, pid_t pid, int wait_status);
+void shepherd_keeper_spoke(struct shepherd *shepherd); /* script_keeper.orders is readable */
 
 void shepherd_end(struct shepherd *shepherd, uint32_t grace_s, const char *notice);
 void shepherd_signal(struct shepherd *shepherd, const Pb__JobSignal *request);

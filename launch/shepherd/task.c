@@ -29,14 +29,11 @@
 #define TELL_TIME_LIMIT_S 5
 #define SIGNAL_NO_FILES 53 /* Slurm's ExitCode is 0:53 if a script's files cannot be opened */
 
-struct step_record *step_record_new(void)
+void step_record_reset(struct step_record *record)
 {
-    struct step_record *record =
-        mmap(NULL, sizeof(*record), PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
     pthread_mutexattr_t kind;
 
-    if (record == MAP_FAILED)
-        return NULL;
+    memset(record, 0, sizeof(*record));
     pb__outcome__init(&record->outcome);
     record->outcome.failure = record->failure;
     pthread_mutexattr_init(&kind);
@@ -44,6 +41,16 @@ struct step_record *step_record_new(void)
     pthread_mutexattr_setrobust(&kind, PTHREAD_MUTEX_ROBUST);
     pthread_mutex_init(&record->files_lock, &kind);
     pthread_mutexattr_destroy(&kind);
+}
+
+struct step_record *step_record_new(void)
+{
+    struct step_record *record =
+        mmap(NULL, sizeof(*record), PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+
+    if (record == MAP_FAILED)
+        return NULL;
+    step_record_reset(record);
     return record;
 }
 

@@ -31,6 +31,7 @@ struct task_context {
 
 /* Returns NULL with errno set, or a record for step_record_free. */
 struct step_record *step_record_new(void);
+void step_record_reset(struct step_record *record);
 void step_record_free(struct step_record *record);
 void step_record_fail(struct step_record *record, const struct error *err); /* the first counts */
 
