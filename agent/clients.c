@@ -13,12 +13,15 @@
 #include "proto/listener.h"
 #include "proto/local.h"
 #include "proto/packed.h"
+#include "proto/quota.h"
 #include "proto/relay.pb-c.h"
 
 #define JOB_PROGRAM "drover-job"
 #define MAX_PROGRAM_SIZE (256 << 20)
-/* A forwarded request must fit in a frame, or the head would close the whole node's link. */
-#define MAX_REQUEST (WIRE_MAX_BODY - 1024)
+/* Above the largest submission. Heartbeats wait behind what is forwarded, so there is little of it.
+ */
+#define MAX_REQUEST (12 << 20)
+#define MAX_LINK_BACKLOG (32 << 20)
 #define MAX_OPEN_REQUESTS 16
 #define MAX_UNREAD (4 << 20)
 
@@ -26,28 +29,8 @@ struct client {
     struct agent *agent;
     uid_t uid;
     gid_t gid;
+    struct tenancy *tenancy; /* NULL for root */
 };
-
-struct forwarded {
-    struct pending *reply;
-    struct conn *link;
-    uint32_t id;
-};
-
-static void on_head_reply(const struct frame *reply, void *arg)
-{
-    AUTO_FREE struct forwarded *call = arg;
-
-    pending_forward(call->reply, reply);
-}
-
-static void on_client_gone(UNUSED bool cancelled, void *arg)
-{
-    AUTO_FREE struct forwarded *call = arg;
-
-    conn_cancel(call->link, call->id);
-    pending_reply(call->reply, NULL);
-}
 
 static int forward(struct client *client, struct conn *conn, const struct frame *frame,
                    struct error *err)
@@ -59,20 +42,25 @@ static int forward(struct client *client, struct conn *conn, const struct frame 
         return error_set(err, ENOTCONN, "%s has no link to the head", client->agent->name);
     if (conn_open_requests(conn) >= MAX_OPEN_REQUESTS)
         return error_set(err, EAGAIN, "more than %d requests are waiting", MAX_OPEN_REQUESTS);
+    if (conn_queued(client->agent->link) > MAX_LINK_BACKLOG)
+        return error_set(err, EUSERS, "%s has over %d MiB of requests on their way to the head",
+                         client->agent->name, MAX_LINK_BACKLOG >> 20);
 
-    struct forwarded *call = xmalloc(sizeof(*call));
+    AUTO_STRBUF struct strbuf packed = { 0 };
+    struct frame outer;
 
     message.uid = client->uid;
     message.gid = client->gid;
     message.request = &request;
-    *call = (struct forwarded){ .reply = pending_new(conn, frame), .link = client->agent->link };
-    call->id = conn_call(call->link, &message.base, on_head_reply, call);
-    pending_watch(call->reply, on_client_gone, call);
+    frame_from_message(&message.base, &packed, &outer);
+    pending_delegate(pending_new(conn, frame), client->agent->link, &outer);
     return 0;
 }
 
 static void hand_to_relay(struct client *client, struct conn *conn, uint32_t id)
 {
+    tenancy_end(client->tenancy, NULL);
+
     AUTO_CLOSE int fd = conn_take_socket(conn);
     struct error err;
     pid_t pid = fd < 0 ? error_set(&err, -fd, "cannot start a relay: %s", strerror(-fd))
@@ -105,8 +93,9 @@ static void on_drained(struct conn *conn, UNUSED void *client)
     conn_pause(conn, false);
 }
 
-static void on_closed(struct conn *conn, UNUSED const char *why, void *client)
+static void on_closed(struct conn *conn, const char *why, void *client)
 {
+    tenancy_end(((struct client *)client)->tenancy, why);
     conn_free(conn);
     free(client);
 }
@@ -114,6 +103,7 @@ static void on_closed(struct conn *conn, UNUSED const char *why, void *client)
 static void on_accepted(int fd, UNUSED const struct sockaddr_in *from, void *agent)
 {
     static const struct conn_handlers handlers = { on_received, on_closed, on_drained };
+    static struct quotas quotas;
     struct client client = { .agent = agent };
     struct error err;
 
@@ -122,8 +112,13 @@ static void on_accepted(int fd, UNUSED const struct sockaddr_in *from, void *age
         close(fd);
         return;
     }
-    conn_limit(conn_new(client.agent->base, fd, &handlers, xmemdup(&client, sizeof(client))),
-               MAX_REQUEST);
+
+    struct client *kept = xmemdup(&client, sizeof(client));
+    struct conn *conn = conn_new(client.agent->base, fd, &handlers, kept);
+
+    conn_limit(conn, MAX_REQUEST);
+    if (client.uid != 0 && !(kept->tenancy = tenancy_begin(&quotas, client.uid, conn)))
+        on_closed(conn, NULL, kept);
 }
 
 /* A copy, because jobs see SITE_RUN_DIR but nothing else of the agent's root. */

@@ -53,7 +53,8 @@ json_t *json_text_array(char *const *texts, size_t count)
 
 void json_print(json_t *value)
 {
-    json_dumpf(value, stdout, JSON_INDENT(2) | JSON_REAL_PRECISION(12));
+    /* Escaped, the C1 codes in a text cannot reach a terminal. */
+    json_dumpf(value, stdout, JSON_INDENT(2) | JSON_ENSURE_ASCII | JSON_REAL_PRECISION(12));
     putchar('\n');
     json_decref(value);
 }

@@ -5,7 +5,8 @@
 /* Copies as much as fits, always with a NUL. Returns whether all of it did. */
 bool text_copy(char *to, size_t size, const char *from);
 
-/* Replaces control codes by '?' in place, so that the text is one harmless line. Returns it. */
+/* Makes the text one harmless line, with '?' for control codes and what is not UTF-8. Returns it.
+ */
 char *text_printable(char *text);
 
 /* Cuts white space off the end in place, and returns the first character that is not. */

@@ -183,7 +183,7 @@ static int start(struct head *head, struct error *err)
 static const struct handler handlers[] = {
     { &pb__config_apply__descriptor, ROLE_ADMIN, apply },
     { &pb__config_get__descriptor, ROLE_ADMIN, get },
-    { &pb__status_get__descriptor, ROLE_USER, status },
+    { &pb__status_get__descriptor, ROLE_USER | MESSAGE_QUERY, status },
     { 0 },
 };
 

@@ -4,20 +4,17 @@
 #include "base/error.h"
 #include "base/fs.h"
 #include "base/log.h"
-#include "base/units.h"
 #include "base/workers.h"
 #include "base/xalloc.h"
+#include "head/reserve.h"
 #include "head/schema.h"
 #include "head/sql.h"
 
 #include <event2/event.h>
 #include <fcntl.h>
 #include <pthread.h>
-#include <sys/statvfs.h>
 
 #define RETRY_MS 500
-/* New work is refused before commits fail, since its reply would wait until they work again. */
-#define MIN_ROOM (MIB / 4)
 
 /* A statement, or with no `sql` a callback. */
 struct entry {
@@ -41,6 +38,7 @@ struct db {
     struct event *flush;
     struct batch filling, committing; /* the thread has the second while `busy` */
     bool busy;
+    struct reserve reserve;
     struct error attempt; /* the thread's; a code of 0 is success */
     struct error trouble; /* the loop's copy of the last */
 };
@@ -73,7 +71,9 @@ static void commit_on_thread(void *arg)
 {
     struct db *db = arg;
 
-    if (commit(db->writer, &db->committing, &db->attempt) == 0)
+    reserve_refill(&db->reserve);
+    if (commit(db->writer, &db->committing, &db->attempt) == 0 ||
+        (reserve_spend(&db->reserve) && commit(db->writer, &db->committing, &db->attempt) == 0))
         db->attempt.code = 0;
 }
 
@@ -168,21 +168,12 @@ void db_after_commit(struct db *db, void (*done)(void *arg), void *arg)
     enqueue(db, (struct entry){ .done = done, .arg = arg });
 }
 
-static bool disk_is_full(const char *path)
-{
-    struct statvfs disk;
-
-    /* A file system with no limit has no blocks. */
-    return statvfs(path, &disk) == 0 && disk.f_blocks &&
-           (geteuid() == 0 ? disk.f_bfree : disk.f_bavail) * disk.f_frsize < MIN_ROOM;
-}
-
 int db_check_writable(struct db *db, struct error *err)
 {
     if (db->trouble.code)
         error_set(err, db->trouble.code, "the head cannot write %s: %s", db->path,
                   db->trouble.cause);
-    else if (disk_is_full(db->path))
+    else if (reserve_disk_is_full(&db->reserve, db->path))
         error_set(err, ENOSPC, "the head cannot write %s: the disk is full", db->path);
     else
         return 0;
@@ -237,10 +228,11 @@ int db_open(struct event_base *base, const char *path, struct db **out, struct e
 
     if (open_checked(path, &writer, err) < 0) {
         sql_close(writer);
-        if (!err->hint[0] && (err->code == ENOSPC || disk_is_full(path)))
+        if (!err->hint[0] && (err->code == ENOSPC || reserve_disk_is_full(NULL, path)))
             error_hint(err, "its disk is full: make room there, and start again");
         if (!err->hint[0])
-            error_hint(err, "put back a copy of the state folder, or move it away to start anew");
+            error_hint(err, "bring back a backup with 'drover restore', or move the state folder "
+                            "away to start anew");
         return error_prefix(err, "cannot use the database %s", path);
     }
 
@@ -248,6 +240,7 @@ int db_open(struct event_base *base, const char *path, struct db **out, struct e
 
     db->path = xstrdup(path);
     db->writer = writer;
+    reserve_open(&db->reserve, path);
     db->thread = workers_new(base, 1);
     db->flush = evtimer_new(base, on_flush, db);
     pthread_key_create(&db->reader, close_reader);
@@ -269,6 +262,7 @@ void db_close(struct db *db)
     sql_close(pthread_getspecific(db->reader));
     pthread_key_delete(db->reader);
     sql_close(db->writer);
+    reserve_close(&db->reserve);
     event_free(db->flush);
     free(db->path);
     free(db);

@@ -1,33 +1,51 @@
 #include "head/dispatch.h"
 
+#include "base/clock.h"
 #include "base/error.h"
+#include "base/hostlist.h"
+#include "base/text.h"
 #include "base/xalloc.h"
+#include "head/audit.h"
 #include "head/gate.h"
+#include "head/nodes.h"
 #include "head/request.h"
 #include "head/users.h"
+#include "head/vouch.h"
 #include "proto/conn.h"
 #include "proto/packed.h"
+#include "proto/quota.h"
 
 #define MAX_OPEN_REQUESTS 65536 /* on one connection */
+#define OPEN_REQUEST_BYTES 1024 /* what one takes besides its message */
+
+/* Where a message goes. */
+struct route {
+    const struct head_module *module;
+    const struct handler *handler;
+};
 
 /* A request whose sender is being looked up. */
 struct arrival {
     struct request *request;
-    const struct handler *handler;
+    struct route route;
     struct frame frame;
     gid_t gid;
+    char via[HOSTLIST_MAX_NAME_LENGTH + 1]; /* the node that forwarded it, or empty */
     uint8_t body[];
 };
 
-static const struct handler *find_handler(const struct frame *frame)
+static int find_route(const struct frame *frame, struct route *route, struct error *err)
 {
     for (const struct head_module *const *module = head_modules; *module; module++) {
         for (const struct handler *row = (*module)->handlers; row && row->type; row++) {
-            if (frame_is(frame, row->type))
-                return row;
+            if (frame_is(frame, row->type)) {
+                *route = (struct route){ *module, row };
+                return 0;
+            }
         }
     }
-    return NULL;
+    error_set(err, ENOSYS, "the head does not know the request %s", frame->name);
+    return error_hint(err, "upgrade the head first, then nodes and commands");
 }
 
 static int refuse(const struct request *request, const struct handler *handler, struct error *err)
@@ -38,23 +56,49 @@ static int refuse(const struct request *request, const struct handler *handler, 
     return error_hint(err, "run it there as root, or as a member of 'admins' in cluster.yaml");
 }
 
-static void run(struct request *request, const struct handler *handler, const struct frame *frame)
+static int admit(struct request *request, const struct route *route, const char *via,
+                 struct error *err)
+{
+    const struct handler *handler = route->handler;
+
+    if (!(handler->roles & request->roles))
+        return refuse(request, handler, err);
+    if (route->module->admit && route->module->admit(request, err) < 0)
+        return error_result(err);
+    if (*via && !(handler->roles & MESSAGE_QUERY))
+        return vouch_check(request->head, via, request->user->uid, err);
+    return 0;
+}
+
+static void run(struct request *request, const struct route *route, const struct frame *frame,
+                const char *via)
 {
     struct error err = { 0 };
-    int result = handler->roles & request->roles ? 0 : refuse(request, handler, &err);
+    int result = admit(request, route, via, &err);
 
     if (result == 0)
-        result = frame_unpack(frame, handler->type, &request->message, &err);
-    if (result == 0)
-        result = handler->run(request, &err);
+        result = frame_unpack_bounded(frame, route->handler->type, &request->message, &err);
+    if (result == 0) {
+        request->audit_entry = audit_begin(request, route->handler);
+        result = route->handler->run(request, &err);
+    }
     if (result < 0)
         request_fail(request, &err);
+}
+
+static int64_t loop_cpu_us(void)
+{
+    struct timespec used;
+
+    clock_gettime(CLOCK_THREAD_CPUTIME_ID, &used);
+    return (int64_t)used.tv_sec * 1000000 + used.tv_nsec / 1000;
 }
 
 static void on_user(const Pb__User *user, void *arg)
 {
     AUTO_FREE struct arrival *arrival = arg;
     struct request *request = arrival->request;
+    struct quota *quota = request->quota;
 
     /* Its peer may have gone too. */
     if (pending_abandoned(request->pending)) {
@@ -63,61 +107,85 @@ static void on_user(const Pb__User *user, void *arg)
     }
 
     Pb__User *copy = message_copy(&user->base);
+    int64_t start_us = quota ? loop_cpu_us() : 0;
 
     copy->gid = arrival->gid;
     request->user = copy;
     request->roles = ROLE_USER;
     if (request->local && users_is_admin(request->head, user))
         request->roles |= ROLE_ADMIN;
-    run(request, arrival->handler, &arrival->frame);
+    run(request, &arrival->route, &arrival->frame, arrival->via);
+    if (quota)
+        quota_charge_time(quota, loop_cpu_us() - start_us);
 }
 
-static const struct handler *handler_or_fail(struct request *request, const struct frame *frame)
+static int charge(struct request *request, uid_t uid, size_t size, struct error *err)
 {
-    const struct handler *handler = find_handler(frame);
-    struct error err;
+    struct quota *quota = gate_quota(request->head, uid);
 
-    if (!handler) {
-        error_set(&err, ENOSYS, "the head does not know the request %s", frame->name);
-        error_hint(&err, "upgrade the head first, then nodes and commands");
-        request_fail(request, &err);
-    }
-    return handler;
+    if (quota_take_request(quota, clock_steady_ms(), err) < 0)
+        return error_result(err);
+    request->quota = quota;
+    request->held_bytes = size + OPEN_REQUEST_BYTES;
+    quota->bytes += request->held_bytes;
+    return 0;
 }
 
-static void from_user(struct request *request, const struct frame *frame, uid_t uid, gid_t gid)
+static int from_user(struct request *request, const struct frame *frame, uid_t uid, gid_t gid,
+                     struct error *err)
 {
-    const struct handler *handler = handler_or_fail(request, frame);
+    const struct node *via = request->peer->node;
+    struct route route;
 
-    if (!handler)
-        return;
+    if (((uid != 0 || via) && charge(request, uid, frame->size, err) < 0) ||
+        find_route(frame, &route, err) < 0)
+        return error_result(err);
 
     struct arrival *arrival = xmalloc(sizeof(*arrival) + frame->size);
 
-    *arrival = (struct arrival){ request, handler, *frame, gid };
+    *arrival = (struct arrival){ request, route, *frame, gid, "" };
+    if (via)
+        text_copy(arrival->via, sizeof(arrival->via), via->name);
     arrival->frame.body = arrival->body;
     if (frame->size)
         memcpy(arrival->body, frame->body, frame->size);
     users_lookup(request->head, uid, on_user, arrival);
+    return 0;
 }
 
-static void from_user_on_node(struct request *request, const struct frame *outer)
+static int from_user_on_node(struct request *request, const struct frame *outer, struct error *err)
 {
     AUTO_MESSAGE Pb__Forward *forward = NULL;
     struct frame inner;
-    struct error err;
 
-    if (frame_unpack(outer, &pb__forward__descriptor, &forward, &err) < 0 ||
-        frame_from_packed(forward->request, &inner, &err) < 0)
-        request_fail(request, &err);
-    else
-        from_user(request, &inner, forward->uid, forward->gid);
+    if (frame_unpack_bounded(outer, &pb__forward__descriptor, &forward, err) < 0 ||
+        frame_from_packed(forward->request, &inner, err) < 0)
+        return error_result(err);
+    return from_user(request, &inner, forward->uid, forward->gid, err);
+}
+
+static int route_request(struct request *request, const struct frame *frame, struct error *err)
+{
+    struct peer *peer = request->peer;
+    struct route route;
+
+    if (conn_open_requests(peer->conn) > MAX_OPEN_REQUESTS)
+        return error_set(err, EAGAIN, "more than %d requests are waiting", MAX_OPEN_REQUESTS);
+    if (peer->local)
+        return from_user(request, frame, peer->uid, peer->gid, err);
+    if (peer->node && frame_is(frame, &pb__forward__descriptor))
+        return from_user_on_node(request, frame, err);
+    if (find_route(frame, &route, err) < 0)
+        return error_result(err);
+    request->node = peer->node;
+    request->roles = peer->node ? ROLE_NODE : ROLE_STRANGER;
+    run(request, &route, frame, "");
+    return 0;
 }
 
 void dispatch(struct peer *peer, const struct frame *frame)
 {
     struct request *request = xmalloc(sizeof(*request));
-    const struct handler *handler;
     struct error err;
 
     *request = (struct request){
@@ -127,16 +195,6 @@ void dispatch(struct peer *peer, const struct frame *frame)
         .id = frame->id,
         .local = peer->local,
     };
-    if (conn_open_requests(peer->conn) > MAX_OPEN_REQUESTS) {
-        error_set(&err, EAGAIN, "more than %d requests are waiting", MAX_OPEN_REQUESTS);
+    if (route_request(request, frame, &err) < 0)
         request_fail(request, &err);
-    } else if (peer->local) {
-        from_user(request, frame, peer->uid, peer->gid);
-    } else if (peer->node && frame_is(frame, &pb__forward__descriptor)) {
-        from_user_on_node(request, frame);
-    } else if ((handler = handler_or_fail(request, frame))) {
-        request->node = peer->node;
-        request->roles = peer->node ? ROLE_NODE : ROLE_STRANGER;
-        run(request, handler, frame);
-    }
 }

@@ -11,6 +11,7 @@
 #include "head/dispatch.h"
 #include "head/nodes.h"
 #include "proto/local.h"
+#include "proto/quota.h"
 #include "proto/tls.h"
 
 #include <event2/event.h>
@@ -19,6 +20,8 @@
 
 #define STRANGER_DEADLINE_MS 30000
 #define STRANGER_MAX_FRAME 4096
+#define STRANGER_MAX_REQUESTS 8
+#define STRANGERS_PER_ADDRESS 32
 /* A command that asks faster than it reads is made to wait. */
 #define MAX_UNREAD (4 << 20)
 
@@ -28,18 +31,57 @@ struct gate {
     struct listener *local;
     struct listeners remote;
     struct error trouble; /* with `remote`; a code of 0 is none */
+    struct quotas quotas;
+    struct map crowds; /* by address */
 };
+
+/* The strangers from one address, oldest first. */
+struct crowd {
+    struct peer *peers[STRANGERS_PER_ADDRESS];
+    size_t count;
+};
+
+static void leave_crowd(struct peer *peer)
+{
+    struct map *crowds = &peer->head->gate->crowds;
+    struct crowd *crowd = map_get_id(crowds, peer->address);
+    size_t kept = 0;
+
+    event_free(take_ptr(&peer->deadline));
+    for (size_t i = 0; i < crowd->count; i++) {
+        if (crowd->peers[i] != peer)
+            crowd->peers[kept++] = crowd->peers[i];
+    }
+    crowd->count = kept;
+    if (!kept)
+        free(map_remove_id(crowds, peer->address));
+}
+
+/* The oldest makes way, or a user's idle connections would keep their node's agent out. */
+static void join_crowd(struct peer *peer)
+{
+    struct map *crowds = &peer->head->gate->crowds;
+    struct crowd *crowd = map_get_id(crowds, peer->address);
+
+    if (!crowd) {
+        crowd = xcalloc(1, sizeof(*crowd));
+        map_put_id(crowds, peer->address, crowd);
+    }
+    if (crowd->count == STRANGERS_PER_ADDRESS)
+        peer_close(crowd->peers[crowd->peers[0]->port == SITE_PORT_ENROL_FROM]);
+    crowd->peers[crowd->count++] = peer;
+}
 
 static void peer_free(struct peer *peer)
 {
     if (peer->deadline)
-        event_free(peer->deadline);
+        leave_crowd(peer);
     free(peer);
 }
 
 void peer_attach(struct peer *peer, struct node *node)
 {
-    event_free(take_ptr(&peer->deadline));
+    leave_crowd(peer);
     conn_limit(peer->conn, SIZE_MAX);
     peer->node = node;
     node->peer = peer;
@@ -52,12 +94,15 @@ void peer_close(struct peer *peer)
         peer->node->peer = NULL;
         peer->node->link = NULL;
     }
+    tenancy_end(peer->tenancy, NULL);
     conn_free(peer->conn);
     peer_free(peer);
 }
 
 int peer_take_socket(struct peer *peer)
 {
+    tenancy_end(peer->tenancy, NULL);
+
     int fd = conn_take_socket(peer->conn);
 
     peer_free(peer);
@@ -68,6 +113,10 @@ static void on_received(struct conn *conn, const struct frame *frame, void *arg)
 {
     struct peer *peer = arg;
 
+    if (peer->deadline && ++peer->n_requests > STRANGER_MAX_REQUESTS) {
+        peer_close(peer);
+        return;
+    }
     if (peer->node)
         peer->node->heard_ms = clock_steady_ms();
     else if (conn_queued(conn) > MAX_UNREAD)
@@ -88,6 +137,7 @@ static void on_closed(struct conn *conn, const char *why, void *arg)
 
     if (node)
         reason = xasprintf("its agent's link closed: %s", tls_failure(conn, why));
+    tenancy_end(take_ptr(&peer->tenancy), why);
     peer_close(peer);
     if (node)
         node_set_state(node, NODE_DOWN, reason);
@@ -109,6 +159,9 @@ static void on_local(int fd, UNUSED const struct sockaddr_in *from, void *arg)
         return;
     }
     peer->conn = conn_new(peer->head->base, fd, &peer_handlers, peer);
+    if (peer->uid != 0 &&
+        !(peer->tenancy = tenancy_begin(&peer->head->gate->quotas, peer->uid, peer->conn)))
+        peer_close(peer);
 }
 
 static void on_deadline(UNUSED int fd, UNUSED short what, void *peer)
@@ -128,6 +181,7 @@ static void on_remote(int fd, const struct sockaddr_in *from, void *arg)
     conn_limit(peer->conn, STRANGER_MAX_FRAME);
     peer->deadline = evtimer_new(head->base, on_deadline, peer);
     evtimer_add(peer->deadline, TIMEVAL_MS(STRANGER_DEADLINE_MS));
+    join_crowd(peer);
 }
 
 static void listen_for_nodes(struct head *head, UNUSED const struct cluster *previous)
@@ -178,6 +232,11 @@ static void add_status(struct head *head, struct head_status *status)
     if (head->gate->trouble.code)
         strlist_addf(&status->problems, "%s; free the port, then apply the configuration again",
                      head->gate->trouble.cause);
+}
+
+struct quota *gate_quota(struct head *head, uid_t uid)
+{
+    return quota_of(&head->gate->quotas, uid);
 }
 
 const struct identity *gate_authority(const struct head *head)

@@ -13,9 +13,11 @@ struct peer {
     bool local;
     uid_t uid; /* of a local peer, as the kernel says */
     gid_t gid;
-    uint32_t address; /* of a remote peer, in host byte order */
+    struct tenancy *tenancy; /* of a local peer other than root */
+    uint32_t address;        /* of a remote peer, in host byte order */
     uint16_t port;
     struct event *deadline; /* until it has said Hello */
+    unsigned n_requests;    /* until then */
     struct node *node;      /* from then on */
 };
 
@@ -29,6 +31,8 @@ void peer_close(struct peer *peer);
 
 /* Frees the peer and returns its socket, or a negative errno. */
 int peer_take_socket(struct peer *peer);
+
+struct quota *gate_quota(struct head *head, uid_t uid);
 
 /* The certificate authority. */
 const struct identity *gate_authority(const struct head *head);

@@ -6,6 +6,7 @@ struct cluster;
 struct error;
 struct handler;
 struct node;
+struct request;
 
 struct head {
     struct event_base *base;
@@ -15,6 +16,7 @@ struct head {
     const struct cluster *cluster; /* in force; replaced by each apply */
     uint64_t revision;             /* of that configuration; 0 before the first apply */
     char ca_fingerprint[65];       /* SHA-256 of the CA's certificate, in hex */
+    uint64_t last_audit_entry;
     /* Each module's own state: */
     struct users *users;
     struct nodes *nodes;
@@ -45,6 +47,8 @@ struct head_module {
     /* Before exit: ends its child processes. */
     void (*stop)(struct head *head);
     const struct handler *handlers; /* ends with a zeroed row */
+    /* May turn away any request for those handlers, before it is decoded. */
+    int (*admit)(const struct request *request, struct error *err);
     /* May refuse a configuration or add warnings, but changes nothing. */
     int (*check_config)(struct head *head, const struct cluster *next, struct strlist *warnings,
                         struct error *err);

@@ -1,3 +1,4 @@
+#include "head/audit.h"
 #include "head/boot/boot.h"
 #include "head/configuration.h"
 #include "head/gate.h"
@@ -12,6 +13,7 @@
 
 /* clang-format off */
 const struct head_module *const head_modules[] = {
+    &audit_module,
     &configuration_module,
     &users_module,
     &nodes_module,

@@ -264,9 +264,9 @@ static int start(struct head *head, UNUSED struct error *err)
 }
 
 static const struct handler handlers[] = {
-    { &pb__node_list__descriptor, ROLE_USER, list },
-    { &pb__node_show__descriptor, ROLE_ADMIN, show },
-    { &pb__node_wait__descriptor, ROLE_USER, wait_until_ready },
+    { &pb__node_list__descriptor, ROLE_USER | MESSAGE_QUERY, list },
+    { &pb__node_show__descriptor, ROLE_ADMIN | MESSAGE_QUERY, show },
+    { &pb__node_wait__descriptor, ROLE_USER | MESSAGE_QUERY, wait_until_ready },
     { &pb__node_drain__descriptor, ROLE_ADMIN, drain },
     { 0 },
 };

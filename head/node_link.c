@@ -129,26 +129,6 @@ static int hosts(struct request *request, UNUSED struct error *err)
     return 0;
 }
 
-struct relayed_call {
-    struct request *request;
-    struct conn *link;
-    uint32_t id;
-};
-
-static void on_node_reply(const struct frame *reply, void *arg)
-{
-    AUTO_FREE struct relayed_call *call = arg;
-
-    request_forward(call->request, reply);
-}
-
-static void on_caller_gone(UNUSED struct request *request, UNUSED bool for_good, void *arg)
-{
-    AUTO_FREE struct relayed_call *call = arg;
-
-    conn_cancel(call->link, call->id);
-}
-
 static int call_node(struct request *request, struct error *err)
 {
     const Pb__NodeCall *message = request->message;
@@ -164,12 +144,7 @@ static int call_node(struct request *request, struct error *err)
         return error_result(err);
     if (frame_is(&frame, &pb__exec_start__descriptor))
         log_info("%s runs a command on %s", request->user->name, node->name);
-
-    struct relayed_call *call = xmalloc(sizeof(*call));
-
-    *call = (struct relayed_call){ .request = request, .link = node->link };
-    call->id = conn_call_frame(node->link, &frame, on_node_reply, call);
-    request_watch(request, on_caller_gone, call);
+    request_delegate(request, node->link, &frame);
     return 0;
 }
 

@@ -28,7 +28,7 @@ static int open_relay(struct request *request, struct error *err)
 }
 
 static const struct handler handlers[] = {
-    { &pb__relay_open__descriptor, ROLE_USER, open_relay },
+    { &pb__relay_open__descriptor, ROLE_USER | MESSAGE_OWN_JOB, open_relay },
     { 0 },
 };
 

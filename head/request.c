@@ -1,20 +1,29 @@
 #include "head/request.h"
 
+#include "base/clock.h"
 #include "base/error.h"
 #include "base/xalloc.h"
+#include "head/audit.h"
 #include "head/db.h"
 #include "head/gate.h"
 #include "proto/conn.h"
+#include "proto/quota.h"
 
+#include <event2/event.h>
 #include <fcntl.h>
 
+#define DISK_PATIENCE_MS 10000
+
 struct held_reply {
-    struct request *request;
+    struct request *request; /* NULL once it has been given up */
     ProtobufCMessage *reply;
+    struct event *patience;
 };
 
 static void request_free(struct request *request)
 {
+    if (request->quota)
+        request->quota->bytes -= request->held_bytes;
     message_free(request->message);
     message_free((void *)request->user);
     free(request);
@@ -28,6 +37,8 @@ void request_reply(struct request *request, const ProtobufCMessage *reply)
 
 void request_fail(struct request *request, const struct error *err)
 {
+    if (request->audit_entry)
+        audit_fail(request->head, request->audit_entry, err);
     pending_fail(request->pending, err);
     request_free(request);
 }
@@ -38,19 +49,45 @@ void request_forward(struct request *request, const struct frame *reply)
     request_free(request);
 }
 
+void request_delegate(struct request *request, struct conn *link, const struct frame *frame)
+{
+    pending_delegate(request->pending, link, frame);
+    request_free(request);
+}
+
 static void on_durable(void *arg)
 {
     AUTO_FREE struct held_reply *held = arg;
 
-    request_reply(held->request, held->reply);
+    if (held->request)
+        request_reply(held->request, held->reply);
+    if (held->patience)
+        event_free(held->patience);
     message_free(held->reply);
+}
+
+static void on_slow_disk(UNUSED int fd, UNUSED short what, void *arg)
+{
+    struct held_reply *held = arg;
+    struct error err;
+
+    if (db_check_writable(held->request->head->db, &err) == 0)
+        return;
+    error_record_hint(&err, "this request is not on disk, but takes effect if that disk is mended "
+                            "before the head restarts: look before you repeat it");
+    event_del(held->patience);
+    request_fail(take_ptr(&held->request), &err);
 }
 
 void request_reply_durable(struct request *request, const ProtobufCMessage *reply)
 {
     struct held_reply *held = xmalloc(sizeof(*held));
 
-    *held = (struct held_reply){ request, reply ? message_copy(reply) : NULL };
+    *held = (struct held_reply){ request, reply ? message_copy(reply) : NULL, NULL };
+    if (request->user) {
+        held->patience = event_new(request->head->base, -1, EV_PERSIST, on_slow_disk, held);
+        evtimer_add(held->patience, TIMEVAL_MS(DISK_PATIENCE_MS));
+    }
     pending_watch(request->pending, NULL, NULL);
     db_after_commit(request->head->db, on_durable, held);
 }

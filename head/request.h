@@ -4,11 +4,20 @@
 #include "proto/core.pb-c.h"
 #include "proto/wire.h"
 
+struct conn;
+
 enum role {
     ROLE_STRANGER = 1 << 0, /* on the network, without a valid certificate */
     ROLE_NODE = 1 << 1,
     ROLE_USER = 1 << 2,  /* on the head's socket, or vouched for by an agent; admins too */
     ROLE_ADMIN = 1 << 3, /* root or a member of `admins`, on the head's own socket */
+};
+
+/* What a handler's `roles` may say of its message, besides who may send it. */
+enum {
+    /* It changes nothing and shows nothing private: it is not audited, and any node may ask. */
+    MESSAGE_QUERY = 1 << 8,
+    MESSAGE_OWN_JOB = 1 << 9, /* it acts only on the sender's own jobs, so it is not audited */
 };
 
 struct request {
@@ -24,6 +33,9 @@ struct request {
     bool local; /* it came on the head's own socket */
     void (*gone)(struct request *request, bool for_good, void *arg);
     void *gone_arg;
+    uint64_t audit_entry; /* or 0 */
+    struct quota *quota;  /* or NULL */
+    size_t held_bytes;    /* of that quota */
 };
 
 /* A message that is not from one of `roles` is refused without being decoded. */
@@ -41,7 +53,12 @@ struct handler {
 void request_reply(struct request *request, const ProtobufCMessage *reply);
 void request_fail(struct request *request, const struct error *err);
 void request_forward(struct request *request, const struct frame *reply);
-/* Copies the reply, and sends it when all that has been written so far is on disk. */
+/* Has the peer of `link` answer, by sending it `frame`. The call ends if the caller goes. */
+void request_delegate(struct request *request, struct conn *link, const struct frame *frame);
+/*
+ * Copies the reply, and sends it when all that has been written so far is on disk. While commits
+ * fail, a user is told so instead after a few seconds.
+ */
 void request_reply_durable(struct request *request, const ProtobufCMessage *reply);
 
 /*

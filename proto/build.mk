@@ -1,1 +1,6 @@
 PACKAGES += libevent-dev libprotobuf-c-dev libssl-dev protobuf-c-compiler
+
+GENERATED += $(BUILD)/gen/proto/message_types.c
+$(BUILD)/gen/proto/message_types.c: tools/list-messages $(sort $(wildcard proto/*.proto))
+	$(call say,GEN,$@)
+	@$^ >$@

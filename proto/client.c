@@ -9,6 +9,7 @@
 #include <stdio.h>
 
 #define SILENT_PATIENCE_MS 3000
+#define LAST_BUSY_PAUSE_MS 2560 /* about 5 s in all */
 
 int client_connect(struct client *client, struct error *err)
 {
@@ -33,8 +34,14 @@ void client_close(struct client *client)
     close_fd(&client->fd);
 }
 
-int client_call(struct client *client, const ProtobufCMessage *request,
-                const ProtobufCMessageDescriptor *reply_type, void *reply, struct error *err)
+/* A daemon that closes a connection may first say why, in a reply with the id 0. */
+static bool is_farewell(const struct received *received)
+{
+    return received->bytes && received->frame.kind == FRAME_REPLY && received->frame.id == 0;
+}
+
+static int call_once(struct client *client, const ProtobufCMessage *request,
+                     const ProtobufCMessageDescriptor *reply_type, void *reply, struct error *err)
 {
     AUTO_RECEIVED struct received received = { 0 };
     int result = client_connect(client, err);
@@ -42,13 +49,28 @@ int client_call(struct client *client, const ProtobufCMessage *request,
     if (result < 0)
         return result;
     result = wire_send(client->fd, FRAME_REQUEST, ++client->last_id, request, err);
-    while (result == 0 && (!received.bytes || received.frame.id != client->last_id))
+    if (result == -ENOTCONN)
+        result = 0;
+    while (result == 0 && !is_farewell(&received) &&
+           (!received.bytes || received.frame.id != client->last_id))
         result = wire_receive(client->fd, &received, err);
-    if (result < 0) {
+    if (result < 0 || is_farewell(&received))
         client_close(client);
+    if (result < 0)
         return error_prefix(err, "no reply from the daemon at %s", local_socket_path());
-    }
     return frame_unpack(&received.frame, reply_type, reply, err);
+}
+
+int client_call(struct client *client, const ProtobufCMessage *request,
+                const ProtobufCMessageDescriptor *reply_type, void *reply, struct error *err)
+{
+    int result = call_once(client, request, reply_type, reply, err);
+
+    for (int pause_ms = 10; result == -EUSERS && pause_ms <= LAST_BUSY_PAUSE_MS; pause_ms *= 2) {
+        poll(NULL, 0, pause_ms);
+        result = call_once(client, request, reply_type, reply, err);
+    }
+    return result;
 }
 
 int client_call_patiently(struct client *client, const ProtobufCMessage *request,

@@ -358,6 +358,36 @@ void pending_forward(struct pending *pending, const struct frame *reply)
     pending_free(pending);
 }
 
+struct delegation {
+    struct pending *pending;
+    struct conn *link;
+    uint32_t id;
+};
+
+static void on_delegate_replied(const struct frame *reply, void *arg)
+{
+    AUTO_FREE struct delegation *delegation = arg;
+
+    pending_forward(delegation->pending, reply);
+}
+
+static void on_delegator_gone(UNUSED bool cancelled, void *arg)
+{
+    AUTO_FREE struct delegation *delegation = arg;
+
+    conn_cancel(delegation->link, delegation->id);
+    pending_free(delegation->pending);
+}
+
+void pending_delegate(struct pending *pending, struct conn *link, const struct frame *request)
+{
+    struct delegation *delegation = xmalloc(sizeof(*delegation));
+
+    *delegation = (struct delegation){ .pending = pending, .link = link };
+    delegation->id = conn_call_frame(link, request, on_delegate_replied, delegation);
+    pending_watch(pending, on_delegator_gone, delegation);
+}
+
 bool pending_abandoned(const struct pending *pending)
 {
     return !pending->conn;

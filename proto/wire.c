@@ -85,6 +85,36 @@ int frame_unpack(const struct frame *frame, const ProtobufCMessageDescriptor *ty
     return out ? message_unpack(type, frame->body, frame->size, out, err) : 0;
 }
 
+static void *take_from_budget(void *arg, size_t size)
+{
+    ssize_t *left = arg;
+
+    *left -= (ssize_t)(size + 2 * sizeof(max_align_t)); /* with what malloc adds */
+    return *left < 0 ? NULL : malloc(size);
+}
+
+static void give_back(UNUSED void *arg, void *memory)
+{
+    free(memory);
+}
+
+int frame_unpack_bounded(const struct frame *frame, const ProtobufCMessageDescriptor *type,
+                         void *out, struct error *err)
+{
+    ssize_t left = (ssize_t)frame->size + WIRE_MAX_GROWTH;
+    ProtobufCAllocator allocator = { take_from_budget, give_back, &left };
+    ProtobufCMessage *message =
+        protobuf_c_message_unpack(type, &allocator, frame->size, frame->body);
+
+    if (!message && left < 0)
+        return error_set(err, E2BIG, "a %s message would grow by over %u MiB when it is unpacked",
+                         type->short_name, WIRE_MAX_GROWTH >> 20);
+    if (!message)
+        return error_set(err, EBADMSG, "a %s message is damaged", type->short_name);
+    memcpy(out, &message, sizeof(message));
+    return 0;
+}
+
 static void add_header(struct strbuf *out, enum frame_kind kind, uint32_t id, const char *name,
                        size_t size)
 {

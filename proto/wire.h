@@ -17,6 +17,7 @@ struct strbuf;
 #define WIRE_HEADER_SIZE 12
 #define WIRE_MAX_NAME 63
 #define WIRE_MAX_BODY (32u << 20)
+#define WIRE_MAX_GROWTH (32u << 20) /* of a request, by being unpacked */
 #define WIRE_MAX_FDS 8
 
 enum frame_kind {
@@ -60,6 +61,13 @@ static inline bool frame_is(const struct frame *frame, const ProtobufCMessageDes
  */
 int frame_unpack(const struct frame *frame, const ProtobufCMessageDescriptor *type, void *out,
                  struct error *err);
+
+/*
+ * For a request from someone who is not trusted. Two bytes can stand for a whole empty message, so
+ * this refuses one that would take much more memory than its size.
+ */
+int frame_unpack_bounded(const struct frame *frame, const ProtobufCMessageDescriptor *type,
+                         void *out, struct error *err);
 
 /* Each appends a whole frame. */
 void wire_encode(struct strbuf *out, enum frame_kind kind, uint32_t id,

@@ -3,6 +3,7 @@
 #include "base/command.h"
 
 extern const struct command apply_command;
+extern const struct command audit_command;
 extern const struct command check_command;
 extern const struct command config_init_command;
 extern const struct command config_show_command;

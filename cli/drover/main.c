@@ -46,6 +46,7 @@ static const struct command drover = {
         &exec_command,
         &job_command,
         &usage_command,
+        &audit_command,
         &simulate_command,
         &lab_command
     ),

@@ -64,7 +64,7 @@ static void report(struct head *head, struct head_status *status)
 }
 
 static const struct handler handlers[] = {
-    { &pb__image_list__descriptor, ROLE_USER, listing_handle_list },
+    { &pb__image_list__descriptor, ROLE_USER | MESSAGE_QUERY, listing_handle_list },
     { &pb__image_import__descriptor, ROLE_ADMIN, transfer_handle_import },
     { &pb__image_export__descriptor, ROLE_ADMIN, transfer_handle_export },
     { &pb__image_remove__descriptor, ROLE_ADMIN, listing_handle_remove },

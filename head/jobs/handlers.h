@@ -30,6 +30,14 @@ static inline int check_owner(const struct request *request, uint32_t uid, struc
     return error_set(err, EPERM, "Access/permission denied: the job is another user's");
 }
 
+/* The same without the exception for admins, for a message that is not audited. */
+static inline int check_own_job(const struct request *request, uint32_t uid, struct error *err)
+{
+    if (request->user->uid == uid)
+        return 0;
+    return error_set(err, EPERM, "Access/permission denied: the job is another user's");
+}
+
 static inline int error_unknown_job(uint64_t id, struct error *err)
 {
     return error_set(err, ENOENT, "Invalid job id specified: there is no job %" PRIu64, id);

@@ -13,15 +13,15 @@
 #define WATCH_EVERY_MS 1000
 
 static const struct handler handlers[] = {
-    { &pb__submit__descriptor, ROLE_USER, handle_submit },
-    { &pb__job_wait__descriptor, ROLE_USER, handle_wait },
-    { &pb__job_release__descriptor, ROLE_USER, handle_release },
+    { &pb__submit__descriptor, ROLE_USER | MESSAGE_OWN_JOB, handle_submit },
+    { &pb__job_wait__descriptor, ROLE_USER | MESSAGE_OWN_JOB, handle_wait },
+    { &pb__job_release__descriptor, ROLE_USER | MESSAGE_OWN_JOB, handle_release },
     { &pb__job_control__descriptor, ROLE_USER, handle_control },
-    { &pb__step_create__descriptor, ROLE_USER, handle_step_create },
-    { &pb__job_list__descriptor, ROLE_USER, handle_list },
+    { &pb__step_create__descriptor, ROLE_USER | MESSAGE_OWN_JOB, handle_step_create },
+    { &pb__job_list__descriptor, ROLE_USER | MESSAGE_QUERY, handle_list },
     { &pb__job_script_get__descriptor, ROLE_USER, handle_script_get },
-    { &pb__cluster_get__descriptor, ROLE_USER, handle_cluster_get },
-    { &pb__usage_get__descriptor, ROLE_USER, handle_usage_get },
+    { &pb__cluster_get__descriptor, ROLE_USER | MESSAGE_QUERY, handle_cluster_get },
+    { &pb__usage_get__descriptor, ROLE_USER | MESSAGE_QUERY, handle_usage_get },
     { &pb__reservation_change__descriptor, ROLE_ADMIN, handle_reservation_change },
     { &pb__job_sync__descriptor, ROLE_NODE, handle_job_sync },
     { &pb__job_result__descriptor, ROLE_NODE, handle_job_result },

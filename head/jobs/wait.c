@@ -176,7 +176,7 @@ int handle_wait(struct request *request, struct error *err)
     struct job *job = job_find(jobs, wait->job);
 
     if (job && wait->owner) {
-        if (check_owner(request, job->uid, err) < 0)
+        if (check_own_job(request, job->uid, err) < 0)
             return error_result(err);
         job->owned_until = now_s() + OWNER_PATIENCE_S;
     }
@@ -192,7 +192,7 @@ int handle_release(struct request *request, struct error *err)
     const Pb__JobRelease *release = request->message;
     struct job *job = job_find(request->head->jobs, release->job);
 
-    if (job && check_owner(request, job->uid, err) < 0)
+    if (job && check_own_job(request, job->uid, err) < 0)
         return error_result(err);
     if (job && job_record(job)->info->batch)
         return error_set(err, EINVAL, "a batch job ends with its script, or by scancel");
