@@ -26,6 +26,7 @@ struct agent {
     /* Each module's own state: */
     struct uplink *uplink;
     struct boot *boot;
+    struct health *health;
     struct jobs *jobs;
     struct execs *execs;
 };

@@ -1,11 +1,13 @@
 #include "agent/boot/boot.h"
 #include "agent/clients.h"
 #include "agent/exec.h"
+#include "agent/health/health.h"
 #include "agent/jobs/jobs.h"
 #include "agent/uplink.h"
 
 /* clang-format off */
 const struct agent_module *const agent_modules[] = {
+    &health_agent_module,
     &boot_agent_module,
     &uplink_module,
     &clients_module,

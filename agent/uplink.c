@@ -1,5 +1,6 @@
 #include "agent/uplink.h"
 
+#include "agent/health/health.h"
 #include "agent/identity.h"
 #include "base/address.h"
 #include "base/clock.h"
@@ -105,6 +106,7 @@ void agent_send_status(struct agent *agent)
     Pb__NodeStatus status = agent->status;
 
     status.setup_id = agent->setup_id;
+    status.health = health_report(agent);
     if (agent->link)
         conn_notify(agent->link, &status.base);
 }

@@ -56,6 +56,13 @@ struct pair_config {
     const char *value;
 };
 
+struct check_config {
+    const char *name;
+    struct strlist command; /* empty if it tunes one of the agent's own checks */
+    int64_t every, timeout; /* 0 for the check's default */
+    bool enabled;
+};
+
 enum node_role { NODE_ROLE_COMPUTE, NODE_ROLE_LOGIN, NODE_ROLE_TRANSFER, NODE_ROLE_SERVICE };
 
 /* What is installed. A count of 0 was not given: the node's own report decides. */
@@ -88,6 +95,8 @@ struct node_config {
     struct strlist features;
     const char *leaf_switch; /* or NULL */
     struct hardware_config hardware;
+    const struct check_config *checks;
+    size_t n_checks;
     uint64_t job_memory_mib;       /* 0: what the system and the image leave free */
     double speed_factor;           /* 1 by default */
     struct strlist prolog, epilog; /* argument vectors; empty if none */

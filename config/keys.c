@@ -63,6 +63,14 @@ const struct field mount_fields[] = {
     { 0 },
 };
 
+const struct field check_fields[] = {
+    { "command", SHAPE_COMMAND, parse_any, AT(check_config, command) },
+    { "every", SHAPE_ONE, parse_duration, AT(check_config, every), .min = 1 },
+    { "timeout", SHAPE_ONE, parse_duration, AT(check_config, timeout), .min = 1 },
+    { "enabled", SHAPE_ONE, parse_bool, AT(check_config, enabled), .fallback = "true" },
+    { 0 },
+};
+
 /* The keys that profiles and nodes share. */
 static const struct field setting_fields[] = {
     { "role", SHAPE_ONE, parse_choice, AT(node_config, role), .choices = roles,
@@ -105,9 +113,7 @@ static const struct field setting_fields[] = {
         { "init", SHAPE_ONE, .parse = parse_line },
         { "wait_for", SHAPE_LIST, .parse = parse_line },
         { "mask", SHAPE_LIST, .parse = parse_line }) },
-    { "checks", SHAPE_NAMED, parse_name, .inert = true, ITEM(SHAPE_STRUCT, .fields = FIELDS(
-        { "command", SHAPE_COMMAND, .parse = parse_any },
-        { "every", SHAPE_ONE, parse_duration, .min = 1 })) },
+    { "checks", SHAPE_NAMED, parse_name, ITEM(SHAPE_STRUCT, .fields = check_fields) },
     { "disks", SHAPE_NAMED, parse_path, .inert = true, ITEM(SHAPE_STRUCT, .fields = FIELDS(
         { "match", SHAPE_STRUCT, .fields = FIELDS(
             { "path", SHAPE_ONE, .parse = parse_line },

@@ -35,6 +35,7 @@ int resolve_layers(struct cluster *cluster, const struct value *entry, struct no
                    struct error *err);
 int resolve_interfaces(struct cluster *cluster, const struct range_place *place,
                        struct node_config *node, struct error *err);
+int resolve_checks(struct pool *pool, struct node_config *node, struct error *err);
 
 /* Fails, with no place in the cause, unless a machine on that network can have the address. */
 int network_check_address(const struct network_config *network, uint32_t address,

@@ -6,6 +6,7 @@
 #include "head/jobs/jobs.h"
 #include "head/node_admin.h"
 #include "head/node_enrol.h"
+#include "head/node_health.h"
 #include "head/node_link.h"
 #include "head/nodes.h"
 #include "head/relays.h"
@@ -21,6 +22,7 @@ const struct head_module *const head_modules[] = {
     &gate_module,
     &node_enrol_module,
     &node_link_module,
+    &node_health_module,
     &relays_module,
     &boot_module,
     &jobs_module,

@@ -6,6 +6,7 @@
 #include "config/cluster.h"
 #include "head/db.h"
 #include "head/images/catalog.h"
+#include "head/node_health.h"
 #include "head/nodes.h"
 #include "head/request.h"
 #include "proto/admin.pb-c.h"
@@ -117,6 +118,7 @@ static int show(struct request *request, struct error *err)
     AUTO_FREE Pb__NodeDetail__Resolved **row_list = xcalloc(settings.count, sizeof(*row_list));
     Pb__NodeDetail__Event events[NODE_MAX_EVENTS], *event_list[NODE_MAX_EVENTS];
     Pb__NodeDetail detail = PB__NODE_DETAIL__INIT;
+    AUTO_MESSAGE Pb__Health *health = node_health_checks(node);
     struct described described;
 
     for (size_t i = 0; i < settings.count; i++) {
@@ -137,6 +139,7 @@ static int show(struct request *request, struct error *err)
     detail.events = event_list;
     detail.n_events = node->n_events;
     detail.status = node->status;
+    detail.health = health;
     request_reply(request, &detail.base);
     return 0;
 }

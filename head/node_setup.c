@@ -5,6 +5,7 @@
 #include "base/xalloc.h"
 #include "config/cluster.h"
 #include "head/images/catalog.h"
+#include "head/node_health.h"
 #include "proto/wire.h"
 
 #include <openssl/sha.h>
@@ -101,6 +102,7 @@ Pb__NodeSetup *node_setup(struct node *node, bool pin)
     }
     for (size_t i = 0; i < config->n_mounts; i++)
         add_mount(setup, &config->mounts[i]);
+    node_health_add_setup(config, setup);
     setup->load_modules = copy_strings(&config->modules_load, &setup->n_load_modules);
     setup->blacklist_modules =
         copy_strings(&config->modules_blacklist, &setup->n_blacklist_modules);

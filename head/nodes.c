@@ -5,16 +5,13 @@
 #include "base/log.h"
 #include "base/strbuf.h"
 #include "base/text.h"
-#include "base/units.h"
 #include "base/xalloc.h"
 #include "config/cluster.h"
 #include "head/db.h"
 #include "head/gate.h"
+#include "head/node_health.h"
 #include "head/node_setup.h"
 #include "proto/wire.h"
-
-/* Firmware and the kernel keep some memory for themselves. */
-#define MEMORY_TOLERANCE_PERCENT 5
 
 struct nodes {
     struct node **by_index;
@@ -105,6 +102,8 @@ void node_drain(struct node *node, const char *reason)
     log_info("%s is %s%s", node->name, reason ? "drained: " : "resumed", reason ? reason : "");
     replace_text(&node->drain_reason, reason);
     node->drained_since = reason ? time(NULL) : 0;
+    if (!reason)
+        node_health_forget(node);
     node_save(node);
     HEAD_TELL_MODULES(node->head, node_event, node, NODE_CHANGED)
 }
@@ -136,22 +135,6 @@ void node_note_boot(struct node *node, const char *name, const char *problem)
     node_set_state(node, NODE_BOOTING, problem ? problem : progress);
 }
 
-/* NULL if the node has all that its configuration says. */
-static char *missing_hardware(const struct hardware_config *wanted, const Pb__Hardware *found)
-{
-    if (!found)
-        return xstrdup("it reported no hardware");
-    if (found->cores < wanted->cores)
-        return xasprintf("%u core%s, expected %u", found->cores, plural(found->cores),
-                         wanted->cores);
-    if (found->memory_mib * 100 < wanted->memory_mib * (100 - MEMORY_TOLERANCE_PERCENT))
-        return xasprintf("%s of memory, expected %s", units_size(found->memory_mib * MIB).text,
-                         units_size(wanted->memory_mib * MIB).text);
-    if (found->gpus < wanted->gpus)
-        return xasprintf("%u GPU%s, expected %u", found->gpus, plural(found->gpus), wanted->gpus);
-    return NULL;
-}
-
 static char *boot_progress(const Pb__NodeStatus *status)
 {
     for (size_t i = status->n_stages; i-- > 0;) {
@@ -175,8 +158,10 @@ void node_assess(struct node *node)
         node_set_state(node, NODE_BOOTING, reason);
         return;
     }
-    reason = missing_hardware(&node->config->hardware, node->status->hardware);
-    node_set_state(node, reason ? NODE_UNHEALTHY : NODE_READY, reason);
+
+    enum node_state state = node_health_state(node, &reason);
+
+    node_set_state(node, state, reason);
 }
 
 static struct node *node_new(struct head *head, const struct node_config *config)

@@ -123,6 +123,7 @@ static void describe_real_memory(const char *root, uint64_t usable, uint64_t pen
     uint64_t kept = pending_bytes + RESERVE_BYTES + usable / RESERVE_SHARE;
 
     hardware->memory_mib = (installed + MIB - 1) / MIB;
+    hardware->usable_memory_mib = usable / MIB;
     hardware->job_memory_mib = available > kept ? (available - kept) / MIB : 0;
 }
 

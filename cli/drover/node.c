@@ -4,6 +4,7 @@
 #include "base/table.h"
 #include "base/units.h"
 #include "cli/drover/commands.h"
+#include "cli/drover/node_health.h"
 #include "cli/drover/node_info.h"
 
 #define DEFAULT_TIMEOUT "600"
@@ -130,7 +131,7 @@ static const struct command drain_command = {
 static const struct command resume_command = {
     .name = "resume",
     .usage = "NODES",
-    .summary = "Let drained nodes take jobs again",
+    .summary = "Let nodes take jobs again that are drained, or held for flapping",
     .example = "drover node resume n7",
     .min_args = 1,
     .max_args = 1,
@@ -142,6 +143,6 @@ const struct command node_command = {
     .summary = "Look at nodes, wait for them, or drain them\n"
                "NODES is a host list such as 'n[001-016],gpu1', @PARTITION, @profile:NAME or @all.",
     .example = "drover node list",
-    .subcommands = COMMAND_LIST(&list_command, &node_show_command, &wait_command, &drain_command,
-                                &resume_command),
+    .subcommands = COMMAND_LIST(&list_command, &node_show_command, &wait_command,
+                                &node_check_command, &drain_command, &resume_command),
 };

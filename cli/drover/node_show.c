@@ -4,6 +4,7 @@
 #include "base/text.h"
 #include "base/units.h"
 #include "cli/drover/commands.h"
+#include "cli/drover/node_health.h"
 #include "cli/drover/node_info.h"
 
 #include <time.h>
@@ -56,6 +57,7 @@ static void print_json(const Pb__NodeDetail *detail)
         json_array_append_new(timeline, stage_json(detail->status->stages[i]));
     json_object_set_new(object, "settings", settings);
     json_object_set_new(object, "hardware", hardware_json(detail->status->hardware));
+    json_object_set_new(object, "checks", node_checks_json(detail->health));
     json_object_set_new(object, "boot_events", events);
     json_object_set_new(object, "timeline", timeline);
     json_print(object);
@@ -151,6 +153,7 @@ static int show(const struct invocation *call, struct error *err)
         return 0;
     }
     print_summary(detail->info, detail->status->hardware);
+    node_checks_print(detail->health);
     print_settings(detail);
     print_timeline(detail);
     return 0;

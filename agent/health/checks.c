@@ -1,0 +1,10 @@
+#include "agent/health/checks.h"
+
+/* clang-format off */
+const struct health_check *const health_checks[] = {
+    &health_hardware_check,
+    &health_mounts_check,
+    &health_clock_check,
+    NULL,
+};
+/* clang-format on */
