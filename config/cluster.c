@@ -100,8 +100,9 @@ void cluster_free(struct cluster *cluster)
         return;
 
     struct cluster_store *store = cluster->store;
-    struct map *maps[] = { &store->networks, &store->profiles, &store->nodes,    &store->partitions,
-                           &store->accounts, &store->macs,     &store->addresses };
+    struct map *maps[] = { &store->networks,   &store->profiles, &store->nodes,
+                           &store->partitions, &store->accounts, &store->macs,
+                           &store->addresses,  &store->guids,    &store->addresses6 };
 
     for (size_t i = 0; i < ARRAY_SIZE(maps); i++)
         map_free(maps[i], NULL);

@@ -4,6 +4,7 @@
  */
 #pragma once
 #include "base/address.h"
+#include "base/ip.h"
 #include "base/strlist.h"
 
 struct error;
@@ -19,29 +20,58 @@ struct route_config {
     uint32_t via;
 };
 
-/* Addresses are in host byte order, and 0 where none is given. */
+enum network_type { NETWORK_ETHERNET, NETWORK_INFINIBAND };
+enum network_rdma { NETWORK_RDMA_NONE, NETWORK_RDMA_ROCE, NETWORK_RDMA_SOFT_ROCE };
+
+#define PKEY_FULL_MEMBER 0x8000
+#define PKEY_DEFAULT 0xffff
+
+/* IPv4 addresses are in host byte order, and 0 where none is given. */
 struct network_config {
     const char *name;
     unsigned line;
-    uint32_t subnet;
+    uint32_t subnet; /* 0.0.0.0/32 if it has only IPv6 */
     unsigned prefix_length;
     uint32_t head; /* a boot network always has one */
     uint32_t gateway;
     bool boot;
-    unsigned mtu; /* 0 leaves the card's own */
-    const uint32_t *dns;
+    unsigned mtu;        /* 0 leaves the card's own */
+    const uint32_t *dns; /* those of `name_servers` that are IPv4 */
     size_t n_dns;
     const struct route_config *routes;
     size_t n_routes;
-    bool unsupported; /* a VLAN or InfiniBand, which this release does not set up */
+    struct strlist name_servers;
+    struct ip_address subnet6, gateway6;
+    const struct pair_config *routes6; /* from a subnet to its gateway, as text */
+    size_t n_routes6;
+    enum network_type type;
+    unsigned vlan;          /* 0 if it is untagged */
+    enum network_rdma rdma; /* on Ethernet */
+    unsigned pkey;          /* on InfiniBand: with PKEY_FULL_MEMBER, or PKEY_DEFAULT; else 0 */
+    const char *mode;       /* on InfiniBand: "datagram" or "connected"; else NULL */
+};
+
+enum interface_kind {
+    INTERFACE_CARD,
+    INTERFACE_BOND,
+    INTERFACE_CHILD, /* a VLAN or a P_Key child that is listed by itself, on a `parent` */
 };
 
 struct interface_config {
     const char *name;
-    const struct network_config *network; /* NULL for a port of a bond */
-    uint32_t address;                     /* 0 exactly when there is no network */
+    const struct network_config *network; /* NULL if it has no address, as a port of a bond */
+    uint32_t address;                     /* 0 without a network, or on one with only IPv6 */
     char mac[MAC_TEXT_SIZE];              /* as mac_parse() writes it, or empty */
-    bool unsupported;                     /* a bond, a port of one, or on such a network: skip it */
+    const char *address6;                 /* or NULL */
+    uint64_t guid;                        /* of an InfiniBand port, or 0 */
+    double min_gbps;                      /* or 0 */
+    enum interface_kind kind;
+    bool infiniband;
+    const char *link;     /* the one with the addresses: `name`, or the child made for a tag */
+    const char *parent;   /* of a child, or NULL */
+    const char *bond;     /* that it is a port of, or NULL */
+    struct strlist ports; /* of a bond */
+    const char *mode;     /* a bond's or IPoIB's, or NULL */
 };
 
 struct mount_config {
@@ -201,6 +231,12 @@ const struct account_config *cluster_find_account(const struct cluster *cluster,
 
 /* Its first interface on a boot network, preferring one that has a MAC. Never NULL. */
 const struct interface_config *node_boot_interface(const struct node_config *node);
+const struct interface_config *node_find_interface(const struct node_config *node,
+                                                   const char *name); /* or NULL */
+/* Whether its packets carry a VLAN's number, or a P_Key other than the default. */
+bool network_is_tagged(const struct network_config *network);
+/* Whether it is an Ethernet card with an IPv4 address, on an untagged network. */
+bool interface_is_plain(const struct interface_config *interface);
 const char *quota_period_name(enum quota_period period);
 
 /* Indexes in cluster->nodes, ascending, each once. */

@@ -1,6 +1,7 @@
 /* Gives each node of a range its addresses, and sees that no two have the same. */
 #include "base/text.h"
 #include "config/resolve.h"
+#include "config/scalars.h"
 
 #define MAX_INTERFACES 64
 
@@ -29,10 +30,10 @@ static int pick(const struct resolver *r, const struct value **value)
     return 0;
 }
 
-static int claim(const struct resolver *r, struct map *claims, uint64_t number, const char *what,
-                 const char *text, const struct value *at)
+static int claim(const struct resolver *r, struct map *claims, const void *key, size_t size,
+                 const char *what, const char *text, const struct value *at)
 {
-    struct claim *claim = map_get_id(claims, number);
+    struct claim *claim = map_get_bytes(claims, key, size);
 
     if (claim)
         return value_error(
@@ -40,7 +41,7 @@ static int claim(const struct resolver *r, struct map *claims, uint64_t number, 
             text, r->node->name, r->interface->name, claim->node, claim->interface, claim->line);
     claim = pool_alloc(&r->cluster->store->pool, 1, sizeof(*claim));
     *claim = (struct claim){ r->node->name, r->interface->name, at->line };
-    map_put_id(claims, number, claim);
+    map_put_bytes(claims, key, size, claim);
     return 0;
 }
 
@@ -53,7 +54,8 @@ static int resolve_mac(const struct resolver *r, const struct value *value)
     if (mac_parse_number(value->text, &mac, r->err) < 0)
         return value_locate(r->err, value);
     text_copy(r->interface->mac, sizeof(r->interface->mac), mac_text(mac).text);
-    if (claim(r, &r->cluster->store->macs, mac, "MAC address", r->interface->mac, value) < 0)
+    if (claim(r, &r->cluster->store->macs, &mac, sizeof(mac), "MAC address", r->interface->mac,
+              value) < 0)
         return error_hint(r->err,
                           "give each card its own; a range of nodes takes a list, 'mac: [A, B]'");
     return 0;
@@ -79,9 +81,48 @@ static int resolve_address(const struct resolver *r, const struct value *value)
             r->err, value, "duplicate address %s: %s has it on %s, and so has the head (line %u)",
             ipv4_text(address).text, r->node->name, r->interface->name, network->line);
     r->interface->address = address;
-    if (claim(r, &r->cluster->store->addresses, address, "address", ipv4_text(address).text,
+
+    uint64_t id = address;
+
+    if (claim(r, &r->cluster->store->addresses, &id, sizeof(id), "address", ipv4_text(address).text,
               value) < 0)
         return error_hint(r->err, "give each its own; a single address counts up over its range");
+    return 0;
+}
+
+static int resolve_address6(const struct resolver *r, const struct value *value)
+{
+    struct cluster_store *store = r->cluster->store;
+    size_t step = value->kind == VALUE_LIST ? 0 : r->place->index;
+    struct ip_address address;
+
+    if (pick(r, &value) < 0)
+        return error_result(r->err);
+    if (ip_parse(value->text, &address, r->err) < 0)
+        return value_locate(r->err, value);
+    ip_add(&address, step);
+    if (network_check_address6(r->interface->network, &address, r->err) < 0) {
+        error_record_prefix(r->err, "node %s", r->node->name);
+        return value_locate(r->err, value);
+    }
+    r->interface->address6 = pool_printf(&store->pool, "%s", ip_text(&address).text);
+    if (claim(r, &store->addresses6, address.bytes, sizeof(address.bytes), "address",
+              r->interface->address6, value) < 0)
+        return error_hint(r->err, "give each its own; a single address counts up over its range");
+    return 0;
+}
+
+static int resolve_guid(const struct resolver *r, const struct value *value)
+{
+    uint64_t *guid = &r->interface->guid;
+
+    if (pick(r, &value) < 0)
+        return error_result(r->err);
+    if (parse_guid(field_find(interface_fields, "guid"), value->text, guid, r->err) < 0)
+        return value_locate(r->err, value);
+    if (claim(r, &r->cluster->store->guids, guid, sizeof(*guid), "GUID", value->text, value) < 0)
+        return error_hint(r->err,
+                          "give each port its own; a range of nodes takes a list, 'guid: [A, B]'");
     return 0;
 }
 
@@ -89,7 +130,9 @@ static int resolve_interface(const struct resolver *r, const struct member *entr
 {
     const struct value *network = value_get(entry->value, "network");
     const struct value *address = value_get(entry->value, "address");
+    const struct value *address6 = value_get(entry->value, "address6");
     const struct value *mac = value_get(entry->value, "mac");
+    const struct value *guid = value_get(entry->value, "guid");
     struct interface_config *interface = r->interface;
 
     interface->name = entry->key->text;
@@ -99,29 +142,41 @@ static int resolve_interface(const struct resolver *r, const struct member *entr
         return hint_at_name(cluster_section(r->cluster, "networks"), network->text,
                             "define it under 'networks'", r->err);
     }
-    if (!network != !address)
+    if (!network != !(address || address6))
         return value_error(r->err, entry->key, "interface '%s' of %s needs the key '%s'",
                            interface->name, r->node->name, network ? "address" : "network");
-    interface->unsupported =
-        !network || interface->network->unsupported || value_get(entry->value, "bond");
-    if (address && resolve_address(r, address) < 0)
+    if (schema_store(&r->cluster->store->pool, interface_fields, entry->key, entry->value,
+                     interface, r->err) < 0 ||
+        split_by_version(&address, &address6, "address", r->err) < 0 ||
+        (address && resolve_address(r, address) < 0) ||
+        (address6 && resolve_address6(r, address6) < 0) || (guid && resolve_guid(r, guid) < 0))
         return error_result(r->err);
+    if (network && interface->network->subnet && !address)
+        return value_error(r->err, entry->key, "interface '%s' of %s needs an IPv4 'address' too",
+                           interface->name, r->node->name);
     return mac ? resolve_mac(r, mac) : 0;
 }
 
-static int check_ports(const struct value *interfaces, const struct member *entry,
-                       struct error *err)
+const struct interface_config *node_find_interface(const struct node_config *node, const char *name)
 {
-    const struct value *ports = value_get(entry->value, "bond");
-
-    for (size_t i = 0; i < value_count(ports); i++) {
-        const struct value *port = value_item(ports, i);
-
-        if (!value_get(interfaces, port->text) || streq(port->text, entry->key->text))
-            return value_error(err, port, "the port '%s' is not another interface of this node",
-                               port->text);
+    for (size_t i = 0; i < node->n_interfaces; i++) {
+        if (streq(node->interfaces[i].name, name))
+            return &node->interfaces[i];
     }
-    return 0;
+    return NULL;
+}
+
+bool interface_is_plain(const struct interface_config *interface)
+{
+    return interface->kind == INTERFACE_CARD && interface->address && !interface->infiniband &&
+           !network_is_tagged(interface->network);
+}
+
+static int fitness_to_boot(const struct interface_config *interface)
+{
+    if (!interface || !interface->network || !interface->network->boot)
+        return 0;
+    return 1 + 2 * (interface->kind == INTERFACE_CARD) + (interface->mac[0] != '\0');
 }
 
 const struct interface_config *node_boot_interface(const struct node_config *node)
@@ -129,11 +184,8 @@ const struct interface_config *node_boot_interface(const struct node_config *nod
     const struct interface_config *best = NULL;
 
     for (size_t i = 0; i < node->n_interfaces; i++) {
-        const struct interface_config *interface = &node->interfaces[i];
-
-        if (!interface->unsupported && interface->network->boot &&
-            (!best || (!best->mac[0] && interface->mac[0])))
-            best = interface;
+        if (fitness_to_boot(&node->interfaces[i]) > fitness_to_boot(best))
+            best = &node->interfaces[i];
     }
     return best;
 }
@@ -152,12 +204,13 @@ int resolve_interfaces(struct cluster *cluster, const struct range_place *place,
     for (size_t i = 0; i < count; i++) {
         struct resolver resolver = { cluster, place, node, &all[i], err };
 
-        if (resolve_interface(&resolver, &map->members[i]) < 0 ||
-            check_ports(map, &map->members[i], err) < 0)
+        if (resolve_interface(&resolver, &map->members[i]) < 0)
             return error_result(err);
     }
     node->interfaces = all;
     node->n_interfaces = count;
+    if (resolve_stacking(&cluster->store->pool, node, all, err) < 0)
+        return error_result(err);
     if (!node_boot_interface(node)) {
         value_error(err, place->key, "node %s has no interface on a boot network", node->name);
         return error_hint(err, "add 'interfaces: {eth0: {network: NAME, address: ADDRESS}}', and "

@@ -9,6 +9,7 @@ struct cluster_store {
     const struct value *root;
     struct map networks, profiles, nodes, partitions, accounts; /* by name */
     struct map macs, addresses;                                 /* to a struct claim */
+    struct map guids, addresses6;
 };
 
 /* Who has an address. */
@@ -37,6 +38,15 @@ int resolve_interfaces(struct cluster *cluster, const struct range_place *place,
                        struct node_config *node, struct error *err);
 int resolve_checks(struct pool *pool, struct node_config *node, struct error *err);
 
+/* Works out how a node's interfaces stack: bonds, their ports, and VLAN and P_Key children. */
+int resolve_stacking(struct pool *pool, const struct node_config *node,
+                     struct interface_config *all, struct error *err);
+
+/* Makes the value of a key such as `subnet` that of `subnet6`, if it is IPv6. Each may be NULL. */
+int split_by_version(const struct value **plain, const struct value **v6, const char *key,
+                     struct error *err);
+int network_check_address6(const struct network_config *network, const struct ip_address *address,
+                           struct error *err);
 /* Fails, with no place in the cause, unless a machine on that network can have the address. */
 int network_check_address(const struct network_config *network, uint32_t address,
                           struct error *err);

@@ -15,6 +15,11 @@ field_parser parse_address;         /* uint32_t */
 field_parser parse_subnet;          /* nothing */
 field_parser parse_mac;             /* uint64_t */
 field_parser parse_hex;             /* uint64_t */
+field_parser parse_guid;            /* uint64_t; it may have colons */
+field_parser parse_address6;        /* nothing */
+field_parser parse_subnet6;         /* nothing */
+field_parser parse_any_address;     /* nothing: of either IP version */
+field_parser parse_any_subnet;      /* nothing */
 field_parser parse_mode;            /* nothing: a file's permissions in octal */
 field_parser parse_memory_per_core; /* uint64_t MiB, or 0 for "proportional" */
 

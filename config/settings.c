@@ -78,8 +78,15 @@ void node_settings(const struct node_config *node, struct settings *out)
         const struct interface_config *interface = &node->interfaces[i];
         AUTO_FREE char *address = xasprintf("interfaces.%s.address", interface->name);
         AUTO_FREE char *mac = xasprintf("interfaces.%s.mac", interface->name);
+        AUTO_FREE char *address6 = xasprintf("interfaces.%s.address6", interface->name);
+        AUTO_FREE char *guid = xasprintf("interfaces.%s.guid", interface->name);
+        AUTO_FREE char *guid_text = xasprintf("0x%016jx", (uintmax_t)interface->guid);
+        const char *v6 = interface->address6 ? interface->address6 : "";
 
-        settings_replace(out, address, ipv4_text(interface->address).text);
+        settings_replace(out, address,
+                         interface->address ? ipv4_text(interface->address).text : v6);
+        settings_replace(out, address6, v6);
+        settings_replace(out, guid, guid_text);
         settings_replace(out, mac, interface->mac);
     }
 }

@@ -4,6 +4,7 @@
 #include "base/text.h"
 #include "base/xalloc.h"
 #include "config/cluster.h"
+#include "config/names.h"
 #include "head/images/catalog.h"
 #include "head/node_health.h"
 #include "proto/wire.h"
@@ -97,7 +98,7 @@ Pb__NodeSetup *node_setup(struct node *node, bool pin)
     for (size_t i = 0; i < config->n_interfaces; i++) {
         const struct interface_config *interface = &config->interfaces[i];
 
-        if (!interface->unsupported)
+        if (interface_is_plain(interface))
             add_interface(setup, interface, interface == node_boot_interface(config));
     }
     for (size_t i = 0; i < config->n_mounts; i++)
@@ -120,14 +121,11 @@ char *node_setup_hosts(const struct cluster *cluster, const struct node_config *
     char head_name[HOST_NAME_MAX + 1] = "";
 
     gethostname(head_name, sizeof(head_name) - 1);
-    if (!cluster_find_node(cluster, head_name))
+    if (!cluster_find_node(cluster, head_name)) {
         strbuf_printf(&text, "%s %s\n", ipv4_text(node_boot_interface(reader)->network->head).text,
                       head_name);
-    for (size_t i = 0; i < cluster->n_nodes; i++) {
-        const struct node_config *node = &cluster->nodes[i];
-
-        strbuf_printf(&text, "%s %s\n", ipv4_text(node_boot_interface(node)->address).text,
-                      node->name);
+        names_of_head(cluster, head_name, &text);
     }
+    names_of_nodes(cluster, &text);
     return strbuf_take(&text);
 }

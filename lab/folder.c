@@ -4,6 +4,7 @@
 #include "base/strbuf.h"
 #include "base/text.h"
 #include "base/xalloc.h"
+#include "config/names.h"
 #include "lab/plan.h"
 #include "lab/users.h"
 
@@ -67,10 +68,8 @@ static int write_hosts(const struct lab *lab, struct error *err)
 
     strbuf_printf(&text, "127.0.0.1 localhost\n::1 localhost\n%s " LAB_HEAD_NAME "\n",
                   ipv4_text(node_boot_interface(&cluster->nodes[0])->network->head).text);
-    for (size_t i = 0; i < cluster->n_nodes; i++)
-        strbuf_printf(&text, "%s %s\n",
-                      ipv4_text(node_boot_interface(&cluster->nodes[i])->address).text,
-                      cluster->nodes[i].name);
+    names_of_head(cluster, LAB_HEAD_NAME, &text);
+    names_of_nodes(cluster, &text);
     return fs_replace(path, text.data, text.length, 0644, false, err);
 }
 

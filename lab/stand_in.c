@@ -85,7 +85,7 @@ static void supply_interfaces(struct stand_in *s)
     for (size_t i = 0; i < s->node->n_interfaces; i++) {
         const struct interface_config *interface = &s->node->interfaces[i];
 
-        if (interface->unsupported) {
+        if (!interface_is_plain(interface)) {
             note(s, "skipped", "interface %s (InfiniBand, a VLAN or a bond)", interface->name);
         } else if (!interface->mac[0]) {
             set(s, KEYS("interfaces", interface->name, "mac"), make_up_macs(s));

@@ -50,7 +50,7 @@ static void add_cards(const struct machine *machine, struct strlist *argv)
         const struct interface_config *interface = &node->interfaces[i];
         bool boots = interface == node_boot_interface(node) && !vm_boots_directly(machine);
 
-        if (interface->unsupported)
+        if (!interface_is_plain(interface))
             continue;
         add_option(argv, "-netdev", "tap,id=net%zu,ifname=%s,script=no,downscript=no", i,
                    wiring_port_name(node, i).text);

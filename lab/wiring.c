@@ -120,7 +120,7 @@ int wiring_add_ports(const struct lab *lab, const struct node_config *node, cons
         const struct interface_config *interface = &node->interfaces[i];
         struct port_name port = wiring_port_name(node, i);
 
-        if (interface->unsupported)
+        if (!interface_is_plain(interface))
             continue;
         if (lab->vms)
             strbuf_printf(&script, "tuntap add dev %s mode tap\n", port.text);
@@ -143,7 +143,7 @@ static int change_ports(const struct node_config *node, const char *verb, const 
     AUTO_STRBUF struct strbuf script = { 0 };
 
     for (size_t i = 0; i < node->n_interfaces; i++) {
-        if (!node->interfaces[i].unsupported)
+        if (interface_is_plain(&node->interfaces[i]))
             strbuf_printf(&script, "link %s dev %s %s\n", verb, wiring_port_name(node, i).text,
                           state);
     }
@@ -169,7 +169,7 @@ int wiring_configure_node(const struct node_config *node, struct error *err)
     for (size_t i = 0; i < node->n_interfaces; i++) {
         const struct interface_config *interface = &node->interfaces[i];
 
-        if (!interface->unsupported)
+        if (interface_is_plain(interface))
             strbuf_printf(&script, "link set dev %s mtu %u up\naddress add %s/%u dev %s\n",
                           interface->name, mtu_of(interface->network),
                           ipv4_text(interface->address).text, interface->network->prefix_length,

@@ -56,8 +56,7 @@ char *dhcp_find_interface(uint32_t address)
 
 bool dhcp_serves(const struct node_config *node, const struct interface_config *interface)
 {
-    return node->netboot && *interface->mac && interface->network && interface->network->boot &&
-           !interface->unsupported;
+    return node->netboot && *interface->mac && interface->network && interface->network->boot;
 }
 
 static void describe_hosts(const struct cluster *cluster, const struct network_config *network,

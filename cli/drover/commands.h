@@ -8,6 +8,7 @@ extern const struct command check_command;
 extern const struct command config_init_command;
 extern const struct command config_show_command;
 extern const struct command exec_command;
+extern const struct command fabric_command;
 extern const struct command image_command;
 extern const struct command node_command;
 extern const struct command node_show_command;

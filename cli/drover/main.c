@@ -44,6 +44,7 @@ static const struct command drover = {
         &node_command,
         &image_command,
         &exec_command,
+        &fabric_command,
         &job_command,
         &usage_command,
         &audit_command,

@@ -56,7 +56,7 @@ static void ranges_count_up_and_nodes_are_in_natural_order(UNUSED void **state)
     assert_string_equal(boot->mac, "02:00:00:00:01:00");
     assert_int_equal(boot->network->mtu, 9000);
     assert_int_equal(boot->network->routes[0].prefix_length, 16);
-    assert_true(node->interfaces[0].unsupported);
+    assert_true(node->interfaces[0].infiniband);
     assert_ptr_equal(cluster_find_mac(cluster, "2:0:0:0:1:0"), node);
     assert_ptr_equal(cluster_find_address(cluster, boot->address), node);
     assert_null(cluster_find_mac(cluster, "nonsense"));
@@ -134,8 +134,7 @@ static void each_key_without_effect_gets_one_warning(UNUSED void **state)
 {
     AUTO_CLUSTER struct cluster *cluster = parse_sample(site);
 
-    assert_list(&cluster->warnings, "c.yaml:15:58: 'power' has no effect in this release|"
-                                    "c.yaml:7:38: 'infiniband' has no effect in this release");
+    assert_list(&cluster->warnings, "c.yaml:15:58: 'power' has no effect in this release");
 }
 
 static void selections_mix_all_forms(UNUSED void **state)

@@ -1,0 +1,47 @@
+/* `drover fabric`: the networks between the nodes. */
+#include "cli/drover/fabric.h"
+
+#include "base/error.h"
+#include "base/strbuf.h"
+#include "cli/drover/commands.h"
+#include "config/cluster.h"
+#include "config/names.h"
+#include "proto/admin.pb-c.h"
+#include "proto/client.h"
+
+#include <stdio.h>
+
+static int print_hosts(UNUSED const struct invocation *call, struct error *err)
+{
+    AUTO_CLIENT struct client client = CLIENT_INIT;
+    AUTO_MESSAGE Pb__ConfigText *config = NULL;
+    AUTO_CLUSTER struct cluster *cluster = NULL;
+    AUTO_STRBUF struct strbuf text = { 0 };
+    Pb__ConfigGet request = PB__CONFIG_GET__INIT;
+
+    if (client_call(&client, &request.base, &pb__config_text__descriptor, &config, err) < 0 ||
+        cluster_parse("the configuration in force", (const char *)config->text.data,
+                      config->text.len, &cluster, err) < 0)
+        return error_result(err);
+    names_of_nodes(cluster, &text);
+    fputs(strbuf_text(&text), stdout);
+    return 0;
+}
+
+static const struct command fabric_hosts_command = {
+    .name = "hosts",
+    .summary = "Print every node's names and addresses, in the format of /etc/hosts",
+    .example = "drover fabric hosts >> /etc/hosts",
+    .run = print_hosts,
+};
+
+/* clang-format off */
+const struct command fabric_command = {
+    .name = "fabric",
+    .summary = "Show and measure the networks between the nodes",
+    .example = "drover fabric test @main",
+    .subcommands = COMMAND_LIST(
+        &fabric_hosts_command
+    ),
+};
+/* clang-format on */

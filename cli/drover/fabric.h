@@ -1,0 +1,3 @@
+/* The subcommands of `drover fabric`. */
+#pragma once
+#include "base/command.h"
