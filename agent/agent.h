@@ -25,6 +25,7 @@ struct agent {
     const char *root;      /* the node root; the boot module sets it before status.ready */
     /* Each module's own state: */
     struct uplink *uplink;
+    struct sharing *sharing;
     struct boot *boot;
     struct health *health;
     struct jobs *jobs;

@@ -3,11 +3,13 @@
 #include "agent/exec.h"
 #include "agent/health/health.h"
 #include "agent/jobs/jobs.h"
+#include "agent/sharing.h"
 #include "agent/uplink.h"
 
 /* clang-format off */
 const struct agent_module *const agent_modules[] = {
     &health_agent_module,
+    &sharing_module, /* before any image is fetched */
     &boot_agent_module,
     &uplink_module,
     &clients_module,

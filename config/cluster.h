@@ -110,8 +110,10 @@ struct node_config {
     /* Every profile that applies, included ones too, from the weakest to the strongest. */
     struct strlist profiles;
     enum node_role role;
-    bool netboot;      /* false: its agent is started by other means */
-    const char *image; /* a name, without a version */
+    bool netboot;             /* false: its agent is started by other means */
+    const char *image;        /* a name, without a version */
+    uint64_t image_cache_mib; /* 0: an image that fits is kept whole */
+    bool image_peers;
     struct strlist kernel_args;
     const struct interface_config *interfaces; /* at least one is on a boot network */
     size_t n_interfaces;

@@ -84,6 +84,8 @@ static const struct field setting_fields[] = {
       .fallback = "compute" },
     { "image", SHAPE_ONE, parse_image_name, AT(node_config, image),
       .fallback = CLUSTER_DEFAULT_IMAGE },
+    { "image_cache", SHAPE_ONE, parse_mib, AT(node_config, image_cache_mib), .min = 16 },
+    { "image_peers", SHAPE_ONE, parse_bool, AT(node_config, image_peers), .fallback = "true" },
     { "netboot", SHAPE_ONE, parse_bool, AT(node_config, netboot), .fallback = "true" },
     { "kernel_args", SHAPE_WORDS, parse_kernel_arg, AT(node_config, kernel_args) },
     { "interfaces", SHAPE_NAMED, parse_interface_name,

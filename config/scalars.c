@@ -107,14 +107,14 @@ int parse_quota(const struct field *field, const char *text, void *out, struct e
     return 0;
 }
 
-int parse_mib(UNUSED const struct field *field, const char *text, void *out, struct error *err)
+int parse_mib(const struct field *field, const char *text, void *out, struct error *err)
 {
-    uint64_t bytes;
+    uint64_t least = field && field->min ? field->min : 1, bytes;
 
     if (units_parse_size(text, MIB, &bytes, err) < 0)
         return error_result(err);
-    if (bytes < MIB)
-        return error_set(err, EINVAL, "'%.100s' is less than 1M", text);
+    if (bytes < least * MIB)
+        return error_set(err, EINVAL, "'%.100s' is less than %uM", text, (unsigned)least);
     *(uint64_t *)out = bytes / MIB;
     return 0;
 }

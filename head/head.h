@@ -23,6 +23,7 @@ struct head {
     struct node_waits *node_waits;
     struct gate *gate;
     struct catalog *catalog;
+    struct holders *holders;
     struct boot_service *boot;
     struct jobs *jobs;
 };

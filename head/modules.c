@@ -3,6 +3,7 @@
 #include "head/configuration.h"
 #include "head/gate.h"
 #include "head/images/catalog.h"
+#include "head/images/holders.h"
 #include "head/jobs/jobs.h"
 #include "head/node_admin.h"
 #include "head/node_enrol.h"
@@ -19,6 +20,7 @@ const struct head_module *const head_modules[] = {
     &users_module,
     &nodes_module,
     &images_module,
+    &holders_module,
     &gate_module,
     &node_enrol_module,
     &node_link_module,

@@ -95,6 +95,8 @@ Pb__NodeSetup *node_setup(struct node *node, bool pin)
     if (!catalog_node_image(node->head, node, pin, &image))
         image.name = (char *)config->image;
     setup->image = message_copy(&image.base);
+    setup->image_peers = config->image_peers;
+    setup->image_cache_mib = config->image_cache_mib;
     for (size_t i = 0; i < config->n_interfaces; i++) {
         const struct interface_config *interface = &config->interfaces[i];
 

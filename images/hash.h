@@ -22,3 +22,10 @@ static inline bool hash_equal(const struct hash *a, const struct hash *b)
 {
     return memcmp(a, b, sizeof(*a)) == 0;
 }
+
+static inline bool hash_is_among(const struct hash *hash, const struct hash *others, size_t count)
+{
+    while (count && !hash_equal(hash, &others[count - 1]))
+        count--;
+    return count > 0;
+}

@@ -14,6 +14,14 @@ struct record {
     uint32_t size;
 };
 
+bool chunk_url_parse(const char *path, struct hash *hash)
+{
+    const char *name = starts_with(path, CHUNK_URL_PREFIX);
+    struct error ignored;
+
+    return name && hash_parse(name, hash, &ignored) == 0;
+}
+
 void manifest_add(struct manifest *manifest, const struct hash *hash, uint32_t size)
 {
     *ARRAY_PUSH(manifest->chunks, manifest->count) = (struct chunk){ *hash, manifest->size, size };

@@ -11,6 +11,7 @@ struct strbuf;
 #define CHUNK_MAX_SIZE (256 << 10)
 #define MANIFEST_MAX_SIZE (128 << 20)
 #define CHUNK_URL_PREFIX "/chunks/" /* the hash follows */
+#define CHUNK_URL_WAIT "wait"       /* a query: a peer may hold the request until the chunk comes */
 
 struct chunk {
     struct hash hash;
@@ -26,6 +27,8 @@ struct manifest {
 };
 
 #define AUTO_MANIFEST AUTO(manifest_free)
+
+bool chunk_url_parse(const char *path, struct hash *hash);
 
 void manifest_add(struct manifest *manifest, const struct hash *hash, uint32_t size);
 void manifest_encode(const struct manifest *manifest, struct strbuf *out);

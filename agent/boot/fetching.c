@@ -7,6 +7,7 @@
 #include <event2/event.h>
 
 #define LOOK_MS 500
+#define ON_DEMAND_LOOK_MS 5000 /* for as long as the node is up */
 
 static bool fill(struct boot *boot, const char *digest)
 {
@@ -31,6 +32,7 @@ static void look(evutil_socket_t fd UNUSED, short what UNUSED, void *arg)
     struct boot *boot = arg;
     const Pb__NodeStatus *status = &boot->agent->status;
     const Pb__ImageRef *image = boot->setup ? boot->setup->image : NULL;
+    bool bounded = false;
 
     if (image && image->version) {
         /* Any stage may be waiting for a chunk. */
@@ -38,11 +40,15 @@ static void look(evutil_socket_t fd UNUSED, short what UNUSED, void *arg)
         AUTO_FREE char *problem = image_problem(image->digest);
         bool changed = status->ready && fill(boot, image->digest);
 
-        if (timeline_explain(&boot->timeline, waiting, problem ? problem : "") || changed)
+        bounded = status->ready && image_stays_on_demand(image->digest);
+
+        const char *usual = bounded ? "the image stays on demand, in a bounded cache" : "";
+
+        if (timeline_explain(&boot->timeline, waiting, problem ?: usual) || changed)
             agent_send_status(boot->agent);
     }
     if (!status->image_complete)
-        evtimer_add(boot->look, TIMEVAL_MS(LOOK_MS));
+        evtimer_add(boot->look, TIMEVAL_MS(bounded ? ON_DEMAND_LOOK_MS : LOOK_MS));
 }
 
 void fetching_watch(struct boot *boot)

@@ -9,8 +9,6 @@
 #include "initramfs/layout.h"
 #include "initramfs/modules.h"
 
-#include <sys/statvfs.h>
-
 const char *boot_root(const struct boot *boot)
 {
     return boot->agent->host_root ? "/" : NODE_ROOT;
@@ -85,23 +83,12 @@ static int mount_file_systems(struct boot *boot, struct error *err)
                         SITE_AGENT_DIR "/mounted", err);
 }
 
-/* At most this much more memory will go to the image. */
-static uint64_t image_bytes_to_come(const struct boot *boot)
-{
-    AUTO_FREE char *path = NULL;
-    struct statvfs image;
-    struct error ignored;
-
-    if (boot->agent->host_root || image_is_complete(boot->setup->image->digest) ||
-        find_image(boot, &path, &ignored) < 0 || statvfs(path, &image) < 0)
-        return 0;
-    return (uint64_t)image.f_blocks * image.f_frsize;
-}
-
 static int survey_hardware(struct boot *boot, struct error *err)
 {
+    uint64_t to_come = boot->agent->host_root ? 0 : image_bytes_to_come(boot->setup->image->digest);
+
     message_free(take_ptr(&boot->hardware));
-    if (hardware_survey("/", image_bytes_to_come(boot), &boot->hardware, err) < 0)
+    if (hardware_survey("/", to_come, &boot->hardware, err) < 0)
         return error_result(err);
     if (boot->agent->gpus)
         boot->hardware->gpus = boot->agent->gpus;

@@ -12,8 +12,8 @@
 #include "head/boot/requests.h"
 #include "head/nodes.h"
 #include "nodeboot/dnsmasq.h"
-#include "nodeboot/http.h"
 #include "nodeboot/ipxe.h"
+#include "proto/http.h"
 
 #include <event2/event.h>
 

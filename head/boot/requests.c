@@ -6,8 +6,8 @@
 #include "head/boot/bundles.h"
 #include "head/nodes.h"
 #include "nodeboot/dhcp.h"
-#include "nodeboot/http.h"
 #include "nodeboot/ipxe.h"
+#include "proto/http.h"
 
 /* It names the machine by its MAC, as an apply may come while the files are being built. */
 struct script_request {

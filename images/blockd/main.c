@@ -8,10 +8,11 @@
 #include "base/map.h"
 #include "base/xalloc.h"
 #include "images/blockd/nbd.h"
+#include "images/blockd/spill.h"
 #include "images/blockd/volume.h"
 #include "images/node/notes.h"
+#include "images/node/spread.h"
 
-#include <dirent.h>
 #include <event2/event.h>
 #include <malloc.h>
 #include <signal.h>
@@ -28,6 +29,8 @@
 struct server {
     struct event_base *base;
     struct map devices; /* by digest */
+    struct spill *spill;
+    unsigned n_bounded; /* devices that use it */
 };
 
 struct device {
@@ -36,14 +39,16 @@ struct device {
     struct volume *volume;
     struct event *timer, *fill_timer;
     int number; /* -1 until the kernel has made it */
-    bool noted;
+    bool noted, bounded, fill_planned;
 };
 
 static void forget(struct device *device)
 {
     log_info("image %.12s is no longer mounted", hash_text(&device->digest).text);
-    note_remove(NODE_NOTES_DIR, &device->digest, NOTE_WANTED);
     note_remove(NODE_NOTES_DIR, &device->digest, NOTE_DEVICE);
+    note_remove(NODE_NOTES_DIR, &device->digest, NOTE_WANTED);
+    if (device->bounded && --device->server->n_bounded == 0)
+        spill_set_limit(device->server->spill, 0);
     map_remove_bytes(&device->server->devices, &device->digest, sizeof(device->digest));
     volume_free(device->volume);
     event_free(device->timer);
@@ -114,15 +119,21 @@ static void on_fill_due(UNUSED int fd, UNUSED short what, void *volume)
 
 static int add_device(struct server *server, const struct hash *digest, struct error *err)
 {
-    struct fetcher_setup setup = { .port = SITE_PORT_CHUNK, .cache_dir = NODE_CACHE_DIR };
+    struct fetcher_setup setup = { 0, SITE_PORT_CHUNK, NODE_CACHE_DIR, NODE_NOTES_DIR, *digest };
+    uint64_t bound = note_number(NODE_NOTES_DIR, digest, NOTE_BOUND);
     AUTO_FREE char *head = note_read(NODE_NOTES_DIR, digest, NOTE_WANTED);
     AUTO_FREE char *number = note_read(NODE_NOTES_DIR, digest, NOTE_DEVICE);
     AUTO_FREE struct device *device = xcalloc(1, sizeof(*device));
 
     if (ipv4_parse(head ? head : "", &setup.address, err) < 0 ||
-        volume_open(server->base, &setup, NODE_NOTES_DIR, digest, on_detached, device,
+        volume_open(server->base, &setup, bound ? server->spill : NULL, on_detached, device,
                     &device->volume, err) < 0)
         return error_result(err);
+    if (bound) {
+        spill_set_limit(server->spill, bound);
+        server->n_bounded++;
+    }
+    device->bounded = bound != 0;
     device->server = server;
     device->digest = *digest;
     device->number = number ? (int)strtol(number, NULL, 10) : -1;
@@ -134,39 +145,34 @@ static int add_device(struct server *server, const struct hash *digest, struct e
     return 0;
 }
 
-static void follow_note(struct server *server, const char *file_name)
+static void follow_notes(struct server *server, const struct hash *digest)
 {
-    AUTO_FREE char *stem = xstrndup(file_name, strcspn(file_name, "."));
     struct error err;
-    struct hash digest;
 
-    if (!ends_with(file_name, "." NOTE_WANTED) || hash_parse(stem, &digest, &err) < 0)
-        return;
-    if (!map_get_bytes(&server->devices, &digest, sizeof(digest)) &&
-        add_device(server, &digest, &err) < 0)
-        return note_problem(NODE_NOTES_DIR, &digest, err.cause);
+    if (!map_get_bytes(&server->devices, digest, sizeof(*digest)) &&
+        add_device(server, digest, &err) < 0)
+        return note_problem(NODE_NOTES_DIR, digest, err.cause);
 
-    struct device *device = map_get_bytes(&server->devices, &digest, sizeof(digest));
+    struct device *device = map_get_bytes(&server->devices, digest, sizeof(*digest));
 
-    if (note_exists(NODE_NOTES_DIR, &digest, NOTE_FILL) &&
-        !evtimer_pending(device->fill_timer, NULL))
+    if (!device->fill_planned && note_exists(NODE_NOTES_DIR, digest, NOTE_FILL)) {
+        device->fill_planned = true;
         evtimer_add(device->fill_timer, TIMEVAL_MS(FILL_DELAY_MS));
+    }
 }
 
 static void on_notes_changed(int fd, UNUSED short what, void *server)
 {
     char events[4096];
+    size_t count;
 
     while (read(fd, events, sizeof(events)) > 0)
         continue;
 
-    DIR *dir = opendir(NODE_NOTES_DIR);
+    AUTO_FREE struct hash *wanted = notes_list(NODE_NOTES_DIR, NOTE_WANTED, &count);
 
-    if (!dir)
-        return log_error("cannot read " NODE_NOTES_DIR ": %m");
-    for (struct dirent *entry; (entry = readdir(dir));)
-        follow_note(server, entry->d_name);
-    closedir(dir);
+    for (size_t i = 0; i < count; i++)
+        follow_notes(server, &wanted[i]);
 }
 
 /* Every program on the node waits for this one, so it must never wait for memory or be killed. */
@@ -190,7 +196,8 @@ static int serve(UNUSED const struct invocation *call, struct error *err)
     int fd = inotify_init1(IN_NONBLOCK | IN_CLOEXEC);
 
     signal(SIGPIPE, SIG_IGN);
-    if (fs_make_dirs(SITE_AGENT_DIR, 0700, err) < 0 || fs_make_dirs(NODE_NOTES_DIR, 0700, err) < 0)
+    if (fs_make_dirs(SITE_AGENT_DIR, 0700, err) < 0 ||
+        fs_make_dirs(NODE_NOTES_DIR, 0700, err) < 0 || fs_make_dirs(NODE_SPILL_DIR, 0700, err) < 0)
         return error_result(err);
     if (fd < 0 || inotify_add_watch(fd, NODE_NOTES_DIR, IN_MOVED_TO) < 0)
         return error_set(err, errno, "cannot watch " NODE_NOTES_DIR ": %m");
@@ -198,6 +205,8 @@ static int serve(UNUSED const struct invocation *call, struct error *err)
     if (!server.base)
         return error_set(err, EMFILE, "cannot make an event loop");
     become_essential();
+    spread_begin();
+    server.spill = spill_open(NODE_SPILL_DIR);
     event_add(event_new(server.base, fd, EV_READ | EV_PERSIST, on_notes_changed, &server), NULL);
     on_notes_changed(fd, EV_READ, &server);
     event_base_dispatch(server.base);

@@ -3,18 +3,14 @@
 #include "base/error.h"
 #include "base/fs.h"
 #include "base/log.h"
-#include "base/units.h"
 #include "base/xalloc.h"
+#include "images/blockd/spill.h"
 #include "images/node/cache.h"
 #include "images/node/notes.h"
 
 #include <endian.h>
 #include <event2/event.h>
 #include <linux/nbd.h>
-#include <sys/statvfs.h>
-
-/* Filling leaves this much of the cache's file system to the agent and the jobs' spool. */
-#define RESERVE_BYTES (32 * MIB)
 
 struct volume {
     struct event_base *base;
@@ -22,14 +18,16 @@ struct volume {
     struct hash digest;
     struct manifest manifest;
     struct fetcher *fetcher;
+    struct spill *spill; /* or NULL */
     void (*detached)(void *arg);
     void *arg;
     int fd;
     struct event *readable;
     struct nbd_request *waiting; /* for chunks */
     size_t n_waiting;
-    enum { ON_DEMAND, FILLING, COMPLETE, TOO_LARGE } state;
+    enum { ON_DEMAND, FILLING, COMPLETE } state;
     size_t next_fill;
+    int64_t progress_ms;
     bool had_problem;
 };
 
@@ -56,7 +54,10 @@ static bool need_range(struct volume *volume, uint64_t offset, uint64_t size)
     for (uint64_t end = offset + size; offset < end;) {
         const struct chunk *chunk = manifest_find(&volume->manifest, offset);
 
-        all_here &= fetcher_need(volume->fetcher, &chunk->hash, chunk->size);
+        if (!fetcher_need(volume->fetcher, &chunk->hash, chunk->size))
+            all_here = false;
+        else if (volume->spill)
+            spill_touch(volume->spill, &chunk->hash, chunk->size);
         offset = chunk->offset + chunk->size;
     }
     return all_here;
@@ -118,9 +119,11 @@ static void fill_more(struct volume *volume)
 {
     struct error err;
 
-    if (volume->state != FILLING ||
-        !fetcher_fill(volume->fetcher, &volume->manifest, &volume->next_fill))
+    if (volume->state != FILLING)
         return;
+    if (!fetcher_fill(volume->fetcher, &volume->manifest, &volume->next_fill))
+        return note_progress(volume->notes_dir, &volume->digest, &volume->manifest,
+                             volume->next_fill, &volume->progress_ms);
     volume->state = COMPLETE;
     log_info("image %.12s is complete", hash_text(&volume->digest).text);
     if (note_write(volume->notes_dir, &volume->digest, NOTE_COMPLETE, "", &err) < 0)
@@ -139,35 +142,11 @@ static void on_change(void *arg)
     fill_more(volume);
 }
 
-static bool rest_fits(const struct volume *volume)
-{
-    uint64_t missing = volume->manifest.size;
-    struct statvfs fs;
-
-    /* A ramfs has no size. */
-    if (statvfs(volume->cache_dir, &fs) < 0 || fs.f_blocks == 0)
-        return true;
-
-    uint64_t room = (uint64_t)fs.f_bavail * fs.f_frsize;
-    uint64_t extra = RESERVE_BYTES + volume->manifest.count * fs.f_frsize;
-
-    for (size_t i = 0; i < volume->manifest.count && missing && missing + extra > room; i++) {
-        if (cache_has(volume->cache_dir, &volume->manifest.chunks[i].hash)) {
-            missing -= volume->manifest.chunks[i].size;
-            extra -= fs.f_frsize;
-        }
-    }
-    return !missing || missing + extra <= room;
-}
-
 void volume_fill(struct volume *volume)
 {
-    if (volume->state != ON_DEMAND)
+    if (volume->state != ON_DEMAND || volume->spill)
         return;
-    volume->state = rest_fits(volume) ? FILLING : TOO_LARGE;
-    if (volume->state == TOO_LARGE)
-        log_warning("image %.12s stays on demand: the node has no room for its %s",
-                    hash_text(&volume->digest).text, units_size(volume->manifest.size).text);
+    volume->state = FILLING;
     fill_more(volume);
 }
 
@@ -183,10 +162,12 @@ uint64_t volume_size(const struct volume *volume)
     return volume->manifest.size;
 }
 
-int volume_open(struct event_base *base, const struct fetcher_setup *setup, const char *notes_dir,
-                const struct hash *digest, void (*detached)(void *arg), void *arg,
-                struct volume **out, struct error *err)
+int volume_open(struct event_base *base, const struct fetcher_setup *setup, struct spill *spill,
+                void (*detached)(void *arg), void *arg, struct volume **out, struct error *err)
 {
+    const struct hash *digest = &setup->digest;
+    const char *notes_dir = setup->notes_dir;
+    struct fetcher_setup fetching = *setup;
     struct manifest manifest = { 0 };
 
     if (cache_load_manifest(setup->cache_dir, digest, &manifest, err) < 0)
@@ -194,13 +175,16 @@ int volume_open(struct event_base *base, const struct fetcher_setup *setup, cons
 
     struct volume *volume = xmalloc(sizeof(*volume));
 
+    if (spill)
+        fetching.cache_dir = spill_dir(spill);
     *volume = (struct volume){
         .base = base,
-        .cache_dir = setup->cache_dir,
+        .cache_dir = fetching.cache_dir,
         .notes_dir = notes_dir,
         .digest = *digest,
         .manifest = manifest,
-        .fetcher = fetcher_new(base, setup, on_change, volume),
+        .fetcher = fetcher_new(base, &fetching, on_change, volume),
+        .spill = spill,
         .detached = detached,
         .arg = arg,
         .fd = -1,

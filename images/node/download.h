@@ -1,8 +1,14 @@
-/* Fetching that blocks until it is done, and meanwhile notes what holds it up. */
+/*
+ * Fetching that blocks until it is done, and meanwhile notes what holds it up. Each fails with
+ * -ECANCELED once the image's note NOTE_HELD has gone.
+ */
 #pragma once
 #include "images/node/fetcher.h"
 
-/* Brings an image's manifest into the cache and into *manifest; with `whole`, its chunks too. */
-int download_image(const struct fetcher_setup *setup, const char *notes_dir,
-                   const struct hash *digest, bool whole, struct manifest *manifest,
-                   struct error *err);
+/* Brings the manifest into the cache and into *manifest. */
+int download_manifest(const struct fetcher_setup *setup, struct manifest *manifest,
+                      struct error *err);
+
+/* Brings the chunks that the cache lacks, and notes its progress. */
+int download_chunks(const struct fetcher_setup *setup, const struct manifest *manifest,
+                    struct error *err);

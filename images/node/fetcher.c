@@ -8,20 +8,29 @@
 #include "base/xalloc.h"
 #include "images/node/cache.h"
 #include "images/node/lane.h"
+#include "images/node/peers.h"
 
 #include <event2/event.h>
 
-#define LANES 4
-#define FILL_LANES 2
+#define LANES 6
+#define FILL_LANES 4
 #define FILL_MAX_RESTING 64
 #define REST_MS 2000
 #define MIN_PAUSE_MS 100
 #define MAX_PAUSE_MS 2000
+#define HEAD_PATIENCE_MS 10000
+#define FILL_PATIENCE_MS (PEER_HOLD_MS + 2000)
+#define READ_PATIENCE_MS 1000
+/* How many peers may fail with one chunk before the head is asked. */
+#define FILL_PEER_TRIES 6
+#define READ_PEER_TRIES 2
 
 struct want {
     struct hash hash;
     size_t max_size;
     enum { QUEUED, ACTIVE, RESTING } state;
+    bool urgent; /* something is waiting to read it */
+    unsigned peer_tries;
     char *problem; /* with this chunk alone, at the last try */
 };
 
@@ -29,14 +38,16 @@ struct slot {
     struct fetcher *fetcher;
     struct lane *lane;
     struct want *want;
+    uint32_t peer; /* 0 for the head */
 };
 
-/* A bad chunk rests while the others go on. When no chunk could come, all of them pause. */
+/* A bad chunk rests while the others go on. When the head is away, only peers are asked. */
 struct fetcher {
     struct fetcher_setup setup;
     void (*changed)(void *arg);
     void *arg;
     struct slot slots[LANES];
+    struct peers *peers;
     struct map wants;
     size_t n_resting;
     struct event *rest_timer, *pause_timer;
@@ -44,24 +55,56 @@ struct fetcher {
     char *outage;
 };
 
+/* If it can, one that is connected to that address, or else to none. */
+static struct slot *find_slot(struct fetcher *fetcher, uint32_t address)
+{
+    struct slot *best = NULL;
+
+    for (struct slot *slot = fetcher->slots; slot < fetcher->slots + LANES; slot++) {
+        if (slot->want)
+            continue;
+        if (lane_address(slot->lane) == address)
+            return slot;
+        if (!best || !lane_address(slot->lane))
+            best = slot;
+    }
+    return best;
+}
+
+static void ask(struct fetcher *fetcher, struct want *want)
+{
+    bool tries_left = want->peer_tries < (want->urgent ? READ_PEER_TRIES : FILL_PEER_TRIES);
+    uint32_t peer = tries_left ? peers_take(fetcher->peers, want->urgent, clock_steady_ms()) : 0;
+    const struct lane_request request = {
+        .address = peer ?: fetcher->setup.address,
+        .port = fetcher->setup.port,
+        .hash = want->hash,
+        .max_size = want->max_size,
+        .patience_ms = !peer          ? HEAD_PATIENCE_MS
+                       : want->urgent ? READ_PATIENCE_MS
+                                      : FILL_PATIENCE_MS,
+        .strict = peer != 0,
+        .wait = peer && !want->urgent,
+    };
+
+    if (!peer && evtimer_pending(fetcher->pause_timer, NULL))
+        return;
+
+    struct slot *slot = find_slot(fetcher, request.address);
+
+    want->state = ACTIVE;
+    slot->want = want;
+    slot->peer = peer;
+    lane_get(slot->lane, &request);
+}
+
 static void dispatch(struct fetcher *fetcher)
 {
     struct map_cursor at = map_start(&fetcher->wants);
 
-    if (evtimer_pending(fetcher->pause_timer, NULL))
-        return;
-    for (struct slot *slot = fetcher->slots; slot < fetcher->slots + LANES; slot++) {
-        while (!slot->want) {
-            struct want *want = map_next(&at);
-
-            if (!want)
-                return;
-            if (want->state != QUEUED)
-                continue;
-            want->state = ACTIVE;
-            slot->want = want;
-            lane_get(slot->lane, &want->hash, want->max_size);
-        }
+    for (struct want *want; find_slot(fetcher, 0) && (want = map_next(&at));) {
+        if (want->state == QUEUED)
+            ask(fetcher, want);
     }
 }
 
@@ -83,7 +126,7 @@ static void on_rest_over(UNUSED int fd, UNUSED short what, void *arg)
     dispatch(fetcher);
 }
 
-static void pause_all(struct fetcher *fetcher, struct want *want, char *why)
+static void pause_head(struct fetcher *fetcher, struct want *want, char *why)
 {
     want->state = QUEUED;
     fetcher->outage = why;
@@ -110,19 +153,59 @@ static void free_want(void *arg)
     free(want);
 }
 
-static void keep(struct fetcher *fetcher, struct want *want, const struct lane_reply *reply)
+static int keep(struct fetcher *fetcher, struct want *want, const struct lane_reply *reply,
+                struct error *err)
+{
+    if (cache_put(fetcher->setup.cache_dir, &want->hash, reply->body, reply->size, err) < 0)
+        return error_result(err);
+    free_want(map_remove_bytes(&fetcher->wants, &want->hash, sizeof(want->hash)));
+    return 0;
+}
+
+static char *no_room(const struct error *err)
+{
+    return xasprintf("cannot keep a chunk: %s", strerror(err->code));
+}
+
+static void take_from_head(struct fetcher *fetcher, struct want *want,
+                           const struct lane_reply *reply)
 {
     struct error err;
-    int result = cache_put(fetcher->setup.cache_dir, &want->hash, reply->body, reply->size, &err);
 
-    if (result == -EBADMSG) {
-        rest(fetcher, want, xstrdup(err.cause));
-    } else if (result < 0) {
-        pause_all(fetcher, want, xasprintf("cannot keep a chunk: %s", strerror(-result)));
-    } else {
-        fetcher->pause_ms = 0;
-        free_want(map_remove_bytes(&fetcher->wants, &want->hash, sizeof(want->hash)));
+    want->peer_tries = 0;
+    free(take_ptr(&fetcher->outage));
+    if (reply->failure)
+        return pause_head(fetcher, want,
+                          xasprintf("cannot fetch chunks from %s: %s",
+                                    ipv4_text(fetcher->setup.address).text, reply->failure));
+    fetcher->pause_ms = 0;
+    if (reply->status != 200)
+        rest(fetcher, want,
+             xasprintf("the head does not serve chunk %s: %.*s", hash_text(&want->hash).text,
+                       (int)strcspn(reply->body, "\n"), reply->body));
+    else if (keep(fetcher, want, reply, &err) < 0)
+        rest(fetcher, want, err.code == EBADMSG ? xstrdup(err.cause) : no_room(&err));
+}
+
+static void take_from_peer(struct fetcher *fetcher, struct want *want, uint32_t peer,
+                           const struct lane_reply *reply)
+{
+    enum peer_outcome outcome = PEER_SERVED;
+    struct error err;
+
+    if (reply->failure || reply->status != 200)
+        outcome = PEER_FAILED;
+    else if (keep(fetcher, want, reply, &err) == 0)
+        free(take_ptr(&fetcher->outage));
+    else if (err.code == EBADMSG)
+        outcome = PEER_LIED;
+    else
+        rest(fetcher, want, no_room(&err));
+    if (outcome != PEER_SERVED) {
+        want->state = QUEUED;
+        want->peer_tries++;
     }
+    peers_give_back(fetcher->peers, peer, outcome, clock_steady_ms());
 }
 
 static void on_reply(const struct lane_reply *reply, void *arg)
@@ -131,34 +214,35 @@ static void on_reply(const struct lane_reply *reply, void *arg)
     struct fetcher *fetcher = slot->fetcher;
     struct want *want = take_ptr(&slot->want);
 
-    free(take_ptr(&fetcher->outage));
-    if (reply->failure)
-        pause_all(fetcher, want,
-                  xasprintf("cannot fetch chunks from %s: %s",
-                            ipv4_text(fetcher->setup.address).text, reply->failure));
-    else if (reply->status != 200)
-        rest(fetcher, want,
-             xasprintf("the head does not serve chunk %s: %.*s", hash_text(&want->hash).text,
-                       (int)strcspn(reply->body, "\n"), reply->body));
+    if (slot->peer)
+        take_from_peer(fetcher, want, slot->peer, reply);
     else
-        keep(fetcher, want, reply);
+        take_from_head(fetcher, want, reply);
     dispatch(fetcher);
     fetcher->changed(fetcher->arg);
 }
 
-bool fetcher_need(struct fetcher *fetcher, const struct hash *hash, size_t max_size)
+static bool want_chunk(struct fetcher *fetcher, const struct hash *hash, size_t max_size,
+                       bool urgent)
 {
-    if (map_get_bytes(&fetcher->wants, hash, sizeof(*hash)))
+    struct want *want = map_get_bytes(&fetcher->wants, hash, sizeof(*hash));
+
+    if (want) {
+        want->urgent |= urgent;
         return false;
+    }
     if (cache_has(fetcher->setup.cache_dir, hash))
         return true;
-
-    struct want *want = xmalloc(sizeof(*want));
-
-    *want = (struct want){ .hash = *hash, .max_size = max_size, .state = QUEUED };
+    want = xmalloc(sizeof(*want));
+    *want = (struct want){ .hash = *hash, .max_size = max_size, .state = QUEUED, .urgent = urgent };
     map_put_bytes(&fetcher->wants, hash, sizeof(*hash), want);
     dispatch(fetcher);
     return false;
+}
+
+bool fetcher_need(struct fetcher *fetcher, const struct hash *hash, size_t max_size)
+{
+    return want_chunk(fetcher, hash, max_size, true);
 }
 
 bool fetcher_fill(struct fetcher *fetcher, const struct manifest *manifest, size_t *next)
@@ -167,7 +251,7 @@ bool fetcher_fill(struct fetcher *fetcher, const struct manifest *manifest, size
            map_count(&fetcher->wants) - fetcher->n_resting < FILL_LANES) {
         const struct chunk *chunk = &manifest->chunks[(*next)++];
 
-        fetcher_need(fetcher, &chunk->hash, chunk->size);
+        want_chunk(fetcher, &chunk->hash, chunk->size, false);
     }
     return *next == manifest->count && map_count(&fetcher->wants) == 0;
 }
@@ -191,11 +275,12 @@ struct fetcher *fetcher_new(struct event_base *base, const struct fetcher_setup 
     struct fetcher *fetcher = xmalloc(sizeof(*fetcher));
 
     *fetcher = (struct fetcher){ .setup = *setup, .changed = changed, .arg = arg };
+    fetcher->peers = peers_new(setup->notes_dir, &setup->digest);
     fetcher->rest_timer = evtimer_new(base, on_rest_over, fetcher);
     fetcher->pause_timer = evtimer_new(base, on_pause_over, fetcher);
     for (struct slot *slot = fetcher->slots; slot < fetcher->slots + LANES; slot++) {
         slot->fetcher = fetcher;
-        slot->lane = lane_new(base, setup->address, setup->port, on_reply, slot);
+        slot->lane = lane_new(base, on_reply, slot);
     }
     return fetcher;
 }
@@ -206,6 +291,7 @@ void fetcher_free(struct fetcher *fetcher)
         return;
     for (size_t i = 0; i < LANES; i++)
         lane_free(fetcher->slots[i].lane);
+    peers_free(fetcher->peers);
     event_free(fetcher->rest_timer);
     event_free(fetcher->pause_timer);
     map_free(&fetcher->wants, free_want);

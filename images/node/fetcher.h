@@ -1,4 +1,4 @@
-/* Fetches chunks from the head into a cache. It never gives up on one. */
+/* Fetches an image's chunks into a cache, from peers or else the head. It never gives up on one. */
 #pragma once
 #include "images/manifest.h"
 
@@ -6,9 +6,10 @@ struct event_base;
 struct fetcher;
 
 struct fetcher_setup {
-    uint32_t address;
-    uint16_t port;
-    const char *cache_dir; /* borrowed */
+    uint32_t address;                  /* the head's */
+    uint16_t port;                     /* of the head and of the peers */
+    const char *cache_dir, *notes_dir; /* borrowed */
+    struct hash digest;
 };
 
 /* `changed` is called when a chunk has arrived or a try has failed. */

@@ -10,7 +10,6 @@
 #include <netinet/in.h>
 #include <stdio.h>
 
-#define STALL_MS 10000
 #define IDLE_MS 5000
 #define MAX_HEADER 1024
 #define MAX_ERROR_BODY 1024
@@ -21,13 +20,11 @@ struct lane {
     struct event *event;
     lane_fn *done;
     void *arg;
-    uint32_t address;
-    uint16_t port;
+    struct lane_request request;
+    int64_t start_ms;
     int fd;
     bool reused; /* so the server may just have closed it */
     int error;   /* of a connect that failed at once */
-    struct hash hash;
-    size_t max_size;
     char header[MAX_HEADER + 1];
     size_t header_size;
     int status;
@@ -51,13 +48,23 @@ static void disconnect(struct lane *lane)
     free(take_ptr(&lane->body));
 }
 
-static void fail(struct lane *lane, const char *why)
+static void give_up(struct lane *lane, const char *why)
 {
     disconnect(lane);
-    if (lane->reused)
-        start(lane);
-    else
-        lane->done(&(struct lane_reply){ .failure = why }, lane->arg);
+    lane->done(&(struct lane_reply){ .failure = why }, lane->arg);
+}
+
+static void fail(struct lane *lane, const char *why)
+{
+    if (!lane->reused)
+        return give_up(lane, why);
+    disconnect(lane);
+    start(lane);
+}
+
+static bool is_overdue(const struct lane *lane)
+{
+    return lane->request.strict && clock_steady_ms() - lane->start_ms > lane->request.patience_ms;
 }
 
 static void on_idle(UNUSED int fd, UNUSED short what, void *lane)
@@ -91,7 +98,7 @@ static bool parse_header(struct lane *lane)
     lane->status = (int)strtol(lane->header + strlen("HTTP/1.1"), NULL, 10);
     lane->size = strtoull(length + strlen(LENGTH_FIELD), NULL, 10);
     lane->received = lane->header + lane->header_size - end;
-    if (lane->size > (lane->status == 200 ? lane->max_size : MAX_ERROR_BODY) ||
+    if (lane->size > (lane->status == 200 ? lane->request.max_size : MAX_ERROR_BODY) ||
         lane->received > lane->size)
         return false;
     lane->body = xmalloc(lane->size + 1);
@@ -104,14 +111,17 @@ static void on_readable(int fd, short what, void *arg)
     struct lane *lane = arg;
 
     if (!(what & EV_READ))
-        return fail(lane, strerror(ETIMEDOUT));
+        return give_up(lane, strerror(ETIMEDOUT));
     while (!lane->body || lane->received < lane->size) {
         ssize_t got =
             lane->body ? read(fd, lane->body + lane->received, lane->size - lane->received)
                        : read(fd, lane->header + lane->header_size, MAX_HEADER - lane->header_size);
 
-        if (got < 0 && errno == EAGAIN)
+        if (got < 0 && errno == EAGAIN) {
+            if (is_overdue(lane))
+                give_up(lane, strerror(ETIMEDOUT));
             return;
+        }
         if (got <= 0)
             return fail(lane, strerror(got < 0 ? errno : ECONNRESET));
         *(lane->body ? &lane->received : &lane->header_size) += got;
@@ -121,56 +131,72 @@ static void on_readable(int fd, short what, void *arg)
     finish(lane);
 }
 
-static void on_writable(int fd, short what, void *arg)
+static bool send_request(struct lane *lane)
+{
+    const struct lane_request *request = &lane->request;
+    char text[256];
+    int size =
+        snprintf(text, sizeof(text), "GET " CHUNK_URL_PREFIX "%s%s HTTP/1.1\r\nHost: %s:%u\r\n\r\n",
+                 hash_text(&request->hash).text, request->wait ? "?" CHUNK_URL_WAIT : "",
+                 ipv4_text(request->address).text, request->port);
+
+    if (send(lane->fd, text, size, MSG_NOSIGNAL) != size)
+        return false;
+    await(lane, EV_READ | EV_PERSIST, on_readable, request->patience_ms);
+    return true;
+}
+
+static void on_connected(UNUSED int fd, short what, void *arg)
 {
     struct lane *lane = arg;
-    char request[256];
-    int size = snprintf(request, sizeof(request),
-                        "GET " CHUNK_URL_PREFIX "%s HTTP/1.1\r\nHost: %s:%u\r\n\r\n",
-                        hash_text(&lane->hash).text, ipv4_text(lane->address).text, lane->port);
 
     if (lane->error || !(what & EV_WRITE))
-        return fail(lane, strerror(lane->error ? lane->error : ETIMEDOUT));
-    if (send(fd, request, size, MSG_NOSIGNAL) != size)
-        return fail(lane, strerror(errno));
-    await(lane, EV_READ | EV_PERSIST, on_readable, STALL_MS);
+        give_up(lane, strerror(lane->error ? lane->error : ETIMEDOUT));
+    else if (!send_request(lane))
+        give_up(lane, strerror(errno));
 }
 
 static void start(struct lane *lane)
 {
     struct sockaddr_in to = {
         .sin_family = AF_INET,
-        .sin_port = htons(lane->port),
-        .sin_addr.s_addr = htonl(lane->address),
+        .sin_port = htons(lane->request.port),
+        .sin_addr.s_addr = htonl(lane->request.address),
     };
 
     lane->header_size = 0;
     lane->error = 0;
-    lane->reused = lane->fd >= 0;
-    if (!lane->reused) {
-        lane->fd = socket(AF_INET, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
-        if (lane->fd < 0 ||
-            (connect(lane->fd, (struct sockaddr *)&to, sizeof(to)) < 0 && errno != EINPROGRESS))
-            lane->error = errno;
-    }
-    await(lane, lane->error ? 0 : EV_WRITE, on_writable, lane->error ? 0 : STALL_MS);
+    lane->reused = lane->fd >= 0 && send_request(lane);
+    if (lane->reused)
+        return;
+    disconnect(lane);
+    lane->fd = socket(AF_INET, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
+    if (lane->fd < 0 ||
+        (connect(lane->fd, (struct sockaddr *)&to, sizeof(to)) < 0 && errno != EINPROGRESS))
+        lane->error = errno;
+    await(lane, lane->error ? 0 : EV_WRITE, on_connected,
+          lane->error ? 0 : lane->request.patience_ms);
 }
 
-void lane_get(struct lane *lane, const struct hash *hash, size_t max_size)
+void lane_get(struct lane *lane, const struct lane_request *request)
 {
-    lane->hash = *hash;
-    lane->max_size = max_size;
+    if (lane_address(lane) != request->address)
+        disconnect(lane);
+    lane->request = *request;
+    lane->start_ms = clock_steady_ms();
     start(lane);
 }
 
-struct lane *lane_new(struct event_base *base, uint32_t address, uint16_t port, lane_fn *done,
-                      void *arg)
+uint32_t lane_address(const struct lane *lane)
+{
+    return lane->fd >= 0 ? lane->request.address : 0;
+}
+
+struct lane *lane_new(struct event_base *base, lane_fn *done, void *arg)
 {
     struct lane *lane = xmalloc(sizeof(*lane));
 
-    *lane = (struct lane){
-        .base = base, .done = done, .arg = arg, .address = address, .port = port, .fd = -1
-    };
+    *lane = (struct lane){ .base = base, .done = done, .arg = arg, .fd = -1 };
     lane->event = evtimer_new(base, on_idle, lane);
     return lane;
 }

@@ -1,9 +1,15 @@
 #include "images/node/notes.h"
 
+#include "base/clock.h"
 #include "base/error.h"
 #include "base/fs.h"
 #include "base/log.h"
 #include "base/xalloc.h"
+
+#include <dirent.h>
+#include <inttypes.h>
+
+#define PROGRESS_EVERY_MS 500
 
 static char *note_path(const char *dir, const struct hash *digest, const char *note)
 {
@@ -25,6 +31,13 @@ char *note_read(const char *dir, const struct hash *digest, const char *note)
     return fs_read_line(path);
 }
 
+uint64_t note_number(const char *dir, const struct hash *digest, const char *note)
+{
+    AUTO_FREE char *text = note_read(dir, digest, note);
+
+    return text ? strtoull(text, NULL, 10) : 0;
+}
+
 bool note_exists(const char *dir, const struct hash *digest, const char *note)
 {
     AUTO_FREE char *path = note_path(dir, digest, note);
@@ -37,6 +50,40 @@ void note_remove(const char *dir, const struct hash *digest, const char *note)
     AUTO_FREE char *path = note_path(dir, digest, note);
 
     unlink(path);
+}
+
+struct hash *notes_list(const char *dir, const char *note, size_t *count)
+{
+    struct hash *digests = NULL, digest;
+    DIR *listing = opendir(dir);
+    struct error ignored;
+
+    *count = 0;
+    if (!listing)
+        return NULL;
+    for (struct dirent *entry; (entry = readdir(listing));) {
+        const char *dot = strchrnul(entry->d_name, '.');
+        AUTO_FREE char *stem = xstrndup(entry->d_name, dot - entry->d_name);
+
+        if (*dot && streq(dot + 1, note) && hash_parse(stem, &digest, &ignored) == 0)
+            *ARRAY_PUSH(digests, *count) = digest;
+    }
+    closedir(listing);
+    return digests;
+}
+
+void note_progress(const char *dir, const struct hash *digest, const struct manifest *manifest,
+                   size_t next, int64_t *noted_ms)
+{
+    if (*noted_ms && clock_steady_ms() - *noted_ms < PROGRESS_EVERY_MS)
+        return;
+
+    uint64_t done = next < manifest->count ? manifest->chunks[next].offset : manifest->size;
+    AUTO_FREE char *text = xasprintf("%" PRIu64 " %" PRIu64, done, manifest->size);
+    struct error ignored;
+
+    *noted_ms = clock_steady_ms();
+    note_write(dir, digest, NOTE_PROGRESS, text, &ignored);
 }
 
 void note_problem(const char *dir, const struct hash *digest, const char *problem)

@@ -3,6 +3,7 @@
 #include "base/clock.h"
 #include "base/error.h"
 #include "base/xalloc.h"
+#include "proto/http_text.h"
 
 #include <fcntl.h>
 #include <netinet/in.h>
@@ -10,49 +11,52 @@
 #include <sys/sendfile.h>
 #include <sys/stat.h>
 
-#define MAX_REQUEST 2048
 #define STALL_MS 20000
 
 struct session {
     const struct store *store;
     int fd;
-    char buffer[MAX_REQUEST + 1];
+    bool keep_alive;
+    char buffer[HTTP_MAX_HEADER];
     size_t length;
 };
 
 /* Takes the next request's header off the connection. The caller frees it. NULL at the end. */
 static char *next_request(struct session *session)
 {
-    char *end;
+    size_t size;
 
-    while (!(end = memmem(session->buffer, session->length, "\r\n\r\n", 4))) {
+    while (!(size = http_header_size(session->buffer, session->length))) {
         ssize_t got =
-            read(session->fd, session->buffer + session->length, MAX_REQUEST - session->length);
+            read(session->fd, session->buffer + session->length, HTTP_MAX_HEADER - session->length);
 
         if (got <= 0)
             return NULL;
         session->length += got;
     }
 
-    char *request = xstrndup(session->buffer, end - session->buffer);
+    char *request = xstrndup(session->buffer, size);
 
-    end += 4;
-    session->length -= end - session->buffer;
-    memmove(session->buffer, end, session->length);
+    session->length -= size;
+    memmove(session->buffer, session->buffer + size, session->length);
     return request;
 }
 
-static bool send_text(int fd, const char *status, size_t size, const char *body, int flags)
+static bool send_text(const struct session *session, const char *text, int flags)
 {
-    AUTO_FREE char *text =
-        xasprintf("HTTP/1.1 %s\r\nContent-Length: %zu\r\n\r\n%s", status, size, body);
-
-    return send(fd, text, strlen(text), flags | MSG_NOSIGNAL) == (ssize_t)strlen(text);
+    return send(session->fd, text, strlen(text), flags | MSG_NOSIGNAL) == (ssize_t)strlen(text);
 }
 
-static bool refuse(int fd, const char *status, const char *why)
+static bool send_header(const struct session *session, enum http_status status, size_t size)
 {
-    return send_text(fd, status, strlen(why), why, 0);
+    AUTO_FREE char *header = http_reply_header(status, size, session->keep_alive);
+
+    return send_text(session, header, MSG_MORE);
+}
+
+static bool refuse(const struct session *session, enum http_status status, const char *why)
+{
+    return send_header(session, status, strlen(why)) && send_text(session, why, 0);
 }
 
 static bool send_chunk(const struct session *session, const struct hash *hash)
@@ -62,12 +66,12 @@ static bool send_chunk(const struct session *session, const struct hash *hash)
     AUTO_CLOSE int chunk = store_open_chunk(session->store, hash, &err);
 
     if (chunk == -ENOENT)
-        return refuse(session->fd, "404 Not Found", "it is missing\n");
+        return refuse(session, HTTP_STATUS_NOT_FOUND, "it is missing\n");
     if (chunk == -EBADMSG)
-        return refuse(session->fd, "500 Internal Server Error", "it is damaged\n");
+        return refuse(session, HTTP_STATUS_SERVER_ERROR, "it is damaged\n");
     if (chunk < 0 || fstat(chunk, &st) < 0)
-        return refuse(session->fd, "503 Service Unavailable", "it cannot be opened\n");
-    if (!send_text(session->fd, "200 OK", st.st_size, "", MSG_MORE))
+        return refuse(session, HTTP_STATUS_UNAVAILABLE, "it cannot be opened\n");
+    if (!send_header(session, HTTP_STATUS_OK, st.st_size))
         return false;
     for (off_t at = 0; at < st.st_size;) {
         if (sendfile(session->fd, chunk, &at, st.st_size - at) <= 0)
@@ -77,19 +81,18 @@ static bool send_chunk(const struct session *session, const struct hash *hash)
 }
 
 /* Returns whether to keep the connection. */
-static bool answer(const struct session *session, const char *request)
+static bool answer(struct session *session, char *request)
 {
-    const char *rest = starts_with(request, "GET " CHUNK_URL_PREFIX);
-    AUTO_FREE char *name = rest ? xstrndup(rest, strcspn(rest, " ")) : NULL;
-    struct error err;
+    struct http_get get = { 0 };
     struct hash hash;
+    bool known =
+        http_parse_get(request, &get) && !get.header_only && chunk_url_parse(get.path, &hash);
 
-    if (!name || hash_parse(name, &hash, &err) < 0) {
-        refuse(session->fd, "404 Not Found", "only GET " CHUNK_URL_PREFIX "SHA256 is served\n");
-        return false;
-    }
-    return send_chunk(session, &hash) && strstr(request, " HTTP/1.1") &&
-           !strcasestr(request, "\r\nConnection: close");
+    session->keep_alive = known && get.keep_alive;
+    if (known)
+        return send_chunk(session, &hash) && session->keep_alive;
+    refuse(session, HTTP_STATUS_NOT_FOUND, "only GET " CHUNK_URL_PREFIX "SHA256 is served\n");
+    return false;
 }
 
 void http_serve_chunks(const struct store *store, int fd)

@@ -38,6 +38,7 @@ static struct rig {
     size_t n_sessions;
     bool head_lies;
     struct fetcher_setup setup;
+    struct spill *spill;
     struct volume *volume;
     int kernel_fd;
     bool detached;
@@ -118,8 +119,7 @@ static void start_server(void)
     struct error err;
 
     volume_free(rig.volume);
-    assert_ok(volume_open(rig.base, &rig.setup, rig.dir.path, &rig.digest, on_detached, NULL,
-                          &rig.volume, &err),
+    assert_ok(volume_open(rig.base, &rig.setup, rig.spill, on_detached, NULL, &rig.volume, &err),
               &err);
     attach();
 }
@@ -134,8 +134,9 @@ static int set_up(UNUSED void **state)
     rig.base = event_base_new();
     rig.bytes = noise(IMAGE_SIZE, 2);
     rig.store.dir = rig.dir.path;
-    rig.setup = (struct fetcher_setup){ INADDR_LOOPBACK, 0, rig.dir.path };
     rig.digest = store_bytes(&rig.store, rig.bytes, IMAGE_SIZE).digest;
+    rig.setup =
+        (struct fetcher_setup){ INADDR_LOOPBACK, 0, rig.dir.path, rig.dir.path, rig.digest };
     assert_ok(store_load_manifest(&rig.store, &rig.digest, &rig.manifest, &err), &err);
     manifest_encode(&rig.manifest, &encoded);
     assert_ok(cache_put(rig.dir.path, &rig.digest, encoded.data, encoded.length, &err), &err);

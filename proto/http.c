@@ -1,8 +1,10 @@
-#include "nodeboot/http.h"
+#include "proto/http.h"
 
 #include "base/clock.h"
 #include "base/map.h"
+#include "base/strlist.h"
 #include "base/xalloc.h"
+#include "proto/http_text.h"
 #include "proto/listener.h"
 
 #include <event2/buffer.h>
@@ -11,8 +13,8 @@
 #include <event2/http.h>
 #include <event2/keyvalq_struct.h>
 #include <netinet/in.h>
+#include <netinet/tcp.h>
 
-#define MAX_REQUEST_SIZE 4096
 #define MAX_PER_ADDRESS 64
 #define MAX_SINGLE_WRITE (1 << 20)
 #define IDLE_MS 60000
@@ -21,6 +23,7 @@ struct http_server {
     struct listeners listeners;
     void (*handler)(struct http_request *request, void *arg);
     void *arg;
+    bool keeps_alive;
     struct map open; /* from an address to its number of connections */
 };
 
@@ -28,9 +31,19 @@ struct http_request {
     struct http_server *server;
     struct bufferevent *stream;
     uint32_t peer;
-    char *path;
-    struct evkeyvalq fields;
+    char *text; /* `get` points into it */
+    struct http_get get;
+    struct strlist values; /* that http_field has returned */
 };
+
+static void on_readable(struct bufferevent *stream, void *arg);
+
+static void request_clear(struct http_request *request)
+{
+    free(take_ptr(&request->text));
+    strlist_free(&request->values);
+    request->get = (struct http_get){ 0 };
+}
 
 static void request_free(struct http_request *request)
 {
@@ -39,14 +52,8 @@ static void request_free(struct http_request *request)
     if (--*(unsigned *)map_get_id(open, request->peer) == 0)
         free(map_remove_id(open, request->peer));
     bufferevent_free(request->stream);
-    evhttp_clear_headers(&request->fields);
-    free(request->path);
+    request_clear(request);
     free(request);
-}
-
-static void on_sent(struct bufferevent *stream UNUSED, void *request)
-{
-    request_free(request);
 }
 
 static void on_closed(struct bufferevent *stream UNUSED, short what UNUSED, void *request)
@@ -54,14 +61,28 @@ static void on_closed(struct bufferevent *stream UNUSED, short what UNUSED, void
     request_free(request);
 }
 
+static void on_sent(struct bufferevent *stream, void *arg)
+{
+    struct http_request *request = arg;
+
+    if (!request->get.keep_alive)
+        return request_free(request);
+    request_clear(request);
+    bufferevent_setcb(stream, on_readable, NULL, on_closed, request);
+    bufferevent_enable(stream, EV_READ);
+    on_readable(stream, request);
+}
+
 /* Takes over `body`. */
-static void respond(struct http_request *request, const char *status, struct evbuffer *body)
+static void respond(struct http_request *request, enum http_status status, struct evbuffer *body)
 {
     struct evbuffer *out = bufferevent_get_output(request->stream);
+    AUTO_FREE char *header =
+        http_reply_header(status, evbuffer_get_length(body), request->get.keep_alive);
 
-    evbuffer_add_printf(out, "HTTP/1.1 %s\r\nContent-Length: %zu\r\nConnection: close\r\n\r\n",
-                        status, evbuffer_get_length(body));
-    evbuffer_add_buffer(out, body);
+    evbuffer_add(out, header, strlen(header));
+    if (!request->get.header_only)
+        evbuffer_add_buffer(out, body);
     evbuffer_free(body);
     bufferevent_setcb(request->stream, NULL, on_sent, on_closed, request);
     bufferevent_enable(request->stream, EV_WRITE);
@@ -72,7 +93,7 @@ void http_send_text(struct http_request *request, const char *text)
     struct evbuffer *body = evbuffer_new();
 
     evbuffer_add(body, text, strlen(text));
-    respond(request, "200 OK", body);
+    respond(request, HTTP_STATUS_OK, body);
 }
 
 void http_send_file(struct http_request *request, struct evbuffer_file_segment *file)
@@ -83,40 +104,26 @@ void http_send_file(struct http_request *request, struct evbuffer_file_segment *
 
     bool found = file && evbuffer_add_file_segment(body, file, 0, -1) == 0;
 
-    respond(request, found ? "200 OK" : "404 Not Found", body);
-}
-
-static bool parse_request_line(struct http_request *request, const char *line)
-{
-    const char *target = line ? starts_with(line, "GET ") : NULL;
-
-    if (!target || *target != '/')
-        return false;
-
-    char *query = request->path = xstrndup(target, strcspn(target, " "));
-
-    strsep(&query, "?");
-    evhttp_parse_query_str(query ? query : "", &request->fields);
-    return true;
+    respond(request, found ? HTTP_STATUS_OK : HTTP_STATUS_NOT_FOUND, body);
 }
 
 static void on_readable(struct bufferevent *stream, void *arg)
 {
     struct http_request *request = arg;
     struct evbuffer *in = bufferevent_get_input(stream);
-    bool whole = evbuffer_search(in, "\r\n\r\n", 4, NULL).pos >= 0;
+    const char *bytes = (const char *)evbuffer_pullup(in, -1);
+    size_t size = http_header_size(bytes, evbuffer_get_length(in));
 
-    if (!whole && evbuffer_get_length(in) < MAX_REQUEST_SIZE)
+    if (!size && evbuffer_get_length(in) < HTTP_MAX_HEADER)
         return;
     /* Nothing frees the request from here until it is answered. */
     bufferevent_disable(stream, EV_READ | EV_WRITE);
-
-    AUTO_FREE char *line = whole ? evbuffer_readln(in, NULL, EVBUFFER_EOL_CRLF) : NULL;
-
-    if (parse_request_line(request, line))
-        request->server->handler(request, request->server->arg);
-    else
-        respond(request, "400 Bad Request", evbuffer_new());
+    request->text = xstrndup(bytes, size);
+    evbuffer_drain(in, size);
+    if (!http_parse_get(request->text, &request->get))
+        return respond(request, HTTP_STATUS_BAD_REQUEST, evbuffer_new());
+    request->get.keep_alive &= request->server->keeps_alive;
+    request->server->handler(request, request->server->arg);
 }
 
 static void on_accept(int fd, const struct sockaddr_in *from, void *arg)
@@ -141,8 +148,9 @@ static void on_accept(int fd, const struct sockaddr_in *from, void *arg)
     struct http_request *request = xmalloc(sizeof(*request));
 
     *request = (struct http_request){ .server = server, .stream = stream, .peer = peer };
+    setsockopt(fd, IPPROTO_TCP, TCP_NODELAY, &(int){ 1 }, sizeof(int));
     bufferevent_setcb(stream, on_readable, NULL, on_closed, request);
-    bufferevent_setwatermark(stream, EV_READ, 0, MAX_REQUEST_SIZE);
+    bufferevent_setwatermark(stream, EV_READ, 0, HTTP_MAX_HEADER);
     bufferevent_set_max_single_write(stream, MAX_SINGLE_WRITE);
     bufferevent_set_timeouts(stream, TIMEVAL_MS(IDLE_MS), TIMEVAL_MS(IDLE_MS));
     bufferevent_enable(stream, EV_READ);
@@ -162,6 +170,11 @@ struct http_server *http_server_new(struct event_base *base, uint16_t port,
     return server;
 }
 
+void http_server_keep_alive(struct http_server *server)
+{
+    server->keeps_alive = true;
+}
+
 int http_server_listen(struct http_server *server, const uint32_t *addresses, size_t count,
                        struct error *err)
 {
@@ -175,12 +188,20 @@ uint32_t http_peer(const struct http_request *request)
 
 const char *http_path(const struct http_request *request)
 {
-    return request->path;
+    return request->get.path;
 }
 
-const char *http_field(const struct http_request *request, const char *name)
+const char *http_query(const struct http_request *request)
 {
-    const char *value = evhttp_find_header(&request->fields, name);
+    return request->get.query;
+}
 
-    return value ? value : "";
+const char *http_field(struct http_request *request, const char *name)
+{
+    struct evkeyvalq fields;
+
+    evhttp_parse_query_str(request->get.query, &fields);
+    strlist_add(&request->values, evhttp_find_header(&fields, name) ?: "");
+    evhttp_clear_headers(&fields);
+    return request->values.items[request->values.count - 1];
 }

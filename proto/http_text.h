@@ -1,0 +1,29 @@
+/* The text of HTTP requests and replies, for servers on a loop and on threads alike. */
+#pragma once
+#include "base/util.h"
+
+#define HTTP_MAX_HEADER 4096
+
+enum http_status {
+    HTTP_STATUS_OK,
+    HTTP_STATUS_BAD_REQUEST,
+    HTTP_STATUS_NOT_FOUND,
+    HTTP_STATUS_SERVER_ERROR,
+    HTTP_STATUS_UNAVAILABLE,
+};
+
+struct http_get {
+    const char *path;
+    const char *query; /* what follows the "?", or "" */
+    bool keep_alive;
+    bool header_only; /* HEAD, which UEFI firmware sends first */
+};
+
+/* The size of the header that these bytes begin with, or 0 if it is not whole. */
+size_t http_header_size(const char *bytes, size_t size);
+
+/* Whether the header is that of a GET or a HEAD. If so, it is cut up, and *get points into it. */
+bool http_parse_get(char *header, struct http_get *get);
+
+char *http_reply_header(enum http_status status, size_t body_size,
+                        bool keep_alive); /* to be freed */
