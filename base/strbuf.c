@@ -2,16 +2,23 @@
 
 #include "base/xalloc.h"
 
-void strbuf_add(struct strbuf *buf, const void *bytes, size_t size)
+char *strbuf_extend(struct strbuf *buf, size_t size)
 {
     if (buf->length + size >= buf->capacity) {
         buf->capacity = MAX(buf->capacity * 2, buf->length + size + 32);
         buf->data = xreallocarray(buf->data, buf->capacity, 1);
     }
-    if (size)
-        memcpy(buf->data + buf->length, bytes, size);
     buf->length += size;
     buf->data[buf->length] = '\0';
+    return buf->data + buf->length - size;
+}
+
+void strbuf_add(struct strbuf *buf, const void *bytes, size_t size)
+{
+    char *room = strbuf_extend(buf, size);
+
+    if (size)
+        memcpy(room, bytes, size);
 }
 
 void strbuf_puts(struct strbuf *buf, const char *text)

@@ -11,6 +11,7 @@ struct strbuf {
 #define AUTO_STRBUF AUTO(strbuf_free)
 
 void strbuf_add(struct strbuf *buf, const void *bytes, size_t size);
+char *strbuf_extend(struct strbuf *buf, size_t size); /* returns the new bytes, to be filled */
 void strbuf_puts(struct strbuf *buf, const char *text);
 void strbuf_putc(struct strbuf *buf, char c);
 PRINTF_LIKE(2, 3) void strbuf_printf(struct strbuf *buf, const char *format, ...);

@@ -40,24 +40,40 @@ static bool is_farewell(const struct received *received)
     return received->bytes && received->frame.kind == FRAME_REPLY && received->frame.id == 0;
 }
 
-static int call_once(struct client *client, const ProtobufCMessage *request,
-                     const ProtobufCMessageDescriptor *reply_type, void *reply, struct error *err)
+int client_send(struct client *client, const ProtobufCMessage *request, struct error *err)
 {
-    AUTO_RECEIVED struct received received = { 0 };
     int result = client_connect(client, err);
 
     if (result < 0)
         return result;
     result = wire_send(client->fd, FRAME_REQUEST, ++client->last_id, request, err);
-    if (result == -ENOTCONN)
-        result = 0;
-    while (result == 0 && !is_farewell(&received) &&
-           (!received.bytes || received.frame.id != client->last_id))
-        result = wire_receive(client->fd, &received, err);
-    if (result < 0 || is_farewell(&received))
+    if (result == 0 || result == -ENOTCONN)
+        return 0;
+    client_close(client);
+    return error_prefix(err, "no reply from the daemon at %s", local_socket_path());
+}
+
+int client_receive(struct client *client, struct received *received, struct error *err)
+{
+    int result;
+
+    do
+        result = wire_receive(client->fd, received, err);
+    while (result == 0 && !is_farewell(received) && received->frame.id != client->last_id);
+    if (result < 0 || is_farewell(received))
         client_close(client);
     if (result < 0)
         return error_prefix(err, "no reply from the daemon at %s", local_socket_path());
+    return 0;
+}
+
+static int call_once(struct client *client, const ProtobufCMessage *request,
+                     const ProtobufCMessageDescriptor *reply_type, void *reply, struct error *err)
+{
+    AUTO_RECEIVED struct received received = { 0 };
+
+    if (client_send(client, request, err) < 0 || client_receive(client, &received, err) < 0)
+        return error_result(err);
     return frame_unpack(&received.frame, reply_type, reply, err);
 }
 

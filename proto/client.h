@@ -36,3 +36,7 @@ int client_call(struct client *client, const ProtobufCMessage *request,
 int client_call_patiently(struct client *client, const ProtobufCMessage *request,
                           const ProtobufCMessageDescriptor *reply_type, void *reply,
                           struct error *err);
+
+/* One try at a call, in two halves, for a caller that has other work meanwhile. */
+int client_send(struct client *client, const ProtobufCMessage *request, struct error *err);
+int client_receive(struct client *client, struct received *received, struct error *err);

@@ -19,21 +19,12 @@ void message_free_pointer(void *pointer)
     message_free(*(void **)pointer);
 }
 
-struct packer {
-    ProtobufCBuffer buffer;
-    struct strbuf *out;
-};
-
-static void append(ProtobufCBuffer *buffer, size_t size, const uint8_t *bytes)
-{
-    strbuf_add(CONTAINER_OF(buffer, struct packer, buffer)->out, bytes, size);
-}
-
 void message_pack(const ProtobufCMessage *message, struct strbuf *out)
 {
-    struct packer packer = { { append }, out };
+    size_t size = protobuf_c_message_get_packed_size(message);
 
-    protobuf_c_message_pack_to_buffer(message, &packer.buffer);
+    if (size)
+        protobuf_c_message_pack(message, (uint8_t *)strbuf_extend(out, size));
 }
 
 int message_unpack(const ProtobufCMessageDescriptor *type, const void *bytes, size_t size,
@@ -129,9 +120,10 @@ static void add_header(struct strbuf *out, enum frame_kind kind, uint32_t id, co
 void wire_encode(struct strbuf *out, enum frame_kind kind, uint32_t id,
                  const ProtobufCMessage *message)
 {
-    add_header(out, kind, id, message->descriptor->short_name,
-               protobuf_c_message_get_packed_size(message));
-    message_pack(message, out);
+    size_t size = protobuf_c_message_get_packed_size(message);
+
+    add_header(out, kind, id, message->descriptor->short_name, size);
+    protobuf_c_message_pack(message, (uint8_t *)strbuf_extend(out, size));
 }
 
 void wire_encode_frame(struct strbuf *out, const struct frame *frame)

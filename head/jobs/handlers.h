@@ -10,6 +10,7 @@ int handle_control(struct request *request, struct error *err);
 int handle_script_get(struct request *request, struct error *err);
 int handle_step_create(struct request *request, struct error *err);
 int handle_list(struct request *request, struct error *err);
+int handle_queue_list(struct request *request, struct error *err);
 int handle_cluster_get(struct request *request, struct error *err);
 int handle_reservation_change(struct request *request, struct error *err);
 int handle_usage_get(struct request *request, struct error *err);

@@ -19,6 +19,7 @@ static const struct handler handlers[] = {
     { &pb__job_control__descriptor, ROLE_USER, handle_control },
     { &pb__step_create__descriptor, ROLE_USER | MESSAGE_OWN_JOB, handle_step_create },
     { &pb__job_list__descriptor, ROLE_USER | MESSAGE_QUERY, handle_list },
+    { &pb__queue_list__descriptor, ROLE_USER | MESSAGE_QUERY, handle_queue_list },
     { &pb__job_script_get__descriptor, ROLE_USER, handle_script_get },
     { &pb__cluster_get__descriptor, ROLE_USER | MESSAGE_QUERY, handle_cluster_get },
     { &pb__usage_get__descriptor, ROLE_USER | MESSAGE_QUERY, handle_usage_get },

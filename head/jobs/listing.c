@@ -14,7 +14,7 @@
 #include "sched/explain.h"
 
 /* Passing over another user's job costs next to nothing. */
-#define PAGE_GLANCES (50 * PAGE_JOBS)
+#define PAGE_GLANCES (10 * PAGE_JOBS)
 
 static bool in_window(const struct listing *listing, const Pb__JobInfo *info)
 {
@@ -144,21 +144,27 @@ static void copy_named_jobs(struct listing *listing, struct jobs *jobs)
     }
     id_list_sort(&ids);
     for (size_t i = 0; i < ids.count && listing->up_to == LAST_ID; i++) {
-        if (!copy_job(listing, job_find(jobs, ids.ids[i])) || i + 1 == PAGE_JOBS)
+        if (!copy_job(listing, job_find(jobs, ids.ids[i])) || i + 1 == PAGE_COPIES)
             listing->up_to = ids.ids[i];
     }
 }
 
 static void copy_all_jobs(struct listing *listing, struct jobs *jobs)
 {
+    /* With a database to read as well, each job in memory must be noted. */
+    const bool skip_waiting = listing->for_queue && filter_admits_no_waiting(&listing->filter);
     size_t copied = 0, glanced = 0;
 
     for (struct job *job = job_after(jobs, listing->after); job && listing->up_to == LAST_ID;
          job = job_after(jobs, job->id)) {
         bool room = ++glanced < PAGE_GLANCES;
+        bool wanted = !(skip_waiting && !job->run && !job->ended) &&
+                      filter_admits_user(&listing->filter, job->uid, job->user);
 
-        if (filter_admits_user(&listing->filter, job->uid, job->user))
-            room = copy_job(listing, job) && ++copied < PAGE_JOBS && room;
+        if (wanted && listing_add_as_stored(listing, job))
+            room = listing->n_queued < PAGE_STORED && listing->bytes < PAGE_BYTES && room;
+        else if (wanted)
+            room = copy_job(listing, job) && ++copied < PAGE_COPIES && room;
         if (!room)
             listing->up_to = job->id;
     }
@@ -169,6 +175,8 @@ static void free_listing(struct listing *listing)
     filter_free(&listing->filter);
     map_free(&listing->in_memory, free);
     message_free(listing->page);
+    free(listing->queued);
+    arena_free(&listing->arena);
     free(listing);
 }
 
@@ -182,6 +190,8 @@ static void answer(void *arg)
             (ProtobufCBinaryData){ sizeof(cursor), xmemdup(&cursor, sizeof(cursor)) };
     if (listing->failure.code)
         request_fail(listing->request, &listing->failure);
+    else if (listing->for_queue)
+        listing_send_queue(listing);
     else
         request_reply(listing->request, &listing->page->base);
     free_listing(listing);
@@ -216,10 +226,9 @@ static int read_request(struct listing *listing, struct error *err)
     return filter_make(wanted->filter, &listing->filter, err);
 }
 
-static int list(struct request *request, struct error *err)
+static int list_as(struct request *request, const Pb__JobList *wanted, struct error *err)
 {
     struct jobs *jobs = request->head->jobs;
-    const Pb__JobList *wanted = request->message;
     struct listing *listing = xmalloc(sizeof(*listing));
     struct error unwritable;
 
@@ -227,6 +236,7 @@ static int list(struct request *request, struct error *err)
         .request = request,
         .db = jobs->db,
         .wanted = wanted,
+        .for_queue = wanted != request->message,
         .up_to = LAST_ID,
         .page = message_new(&pb__job_page__descriptor),
     };
@@ -249,6 +259,26 @@ static int list(struct request *request, struct error *err)
     else
         answer(listing);
     return 0;
+}
+
+static int list(struct request *request, struct error *err)
+{
+    return list_as(request, request->message, err);
+}
+
+static int list_queue(struct request *request, struct error *err)
+{
+    return list_as(request, ((const Pb__QueueList *)request->message)->list, err);
+}
+
+int handle_queue_list(struct request *request, struct error *err)
+{
+    Pb__JobList *wanted = ((Pb__QueueList *)request->message)->list;
+
+    if (!wanted)
+        return error_set(err, EINVAL, "the request does not say what to list");
+    wanted->ended = wanted->history = wanted->steps = wanted->duplicates = false;
+    return check_filter_names(request, wanted->filter, list_queue, err);
 }
 
 int handle_list(struct request *request, struct error *err)

@@ -6,8 +6,11 @@
 #include "head/jobs/job.h"
 #include "head/jobs/selector.h"
 #include "head/request.h"
+#include "proto/arena.h"
 
-#define PAGE_JOBS 2000 /* that are looked at, in memory and again in the database */
+#define PAGE_JOBS 2000  /* that are looked at in the database */
+#define PAGE_STORED 600 /* that are passed on as they are stored: what a socket's buffer holds */
+#define PAGE_COPIES 400 /* that are unpacked on the loop: a few milliseconds' worth */
 #define PAGE_BYTES (4u << 20)
 #define LAST_ID ((uint64_t)INT64_MAX)
 
@@ -19,6 +22,10 @@ struct listing {
     uint64_t after, up_to; /* `up_to` is LAST_ID if no page follows */
     int64_t since, until;  /* for jobs that have ended */
     Pb__JobPage *page;
+    bool for_queue; /* the reply is a QueuePage, and has these besides the page's jobs: */
+    Pb__QueuedJob *queued;
+    size_t n_queued;
+    struct arena arena;
     struct map in_memory; /* by id, the attempt that was there */
     size_t bytes;
     struct error failure;
@@ -32,3 +39,7 @@ bool listing_add(struct listing *listing, Pb__JobRecord *record);
 
 /* On a thread: adds ended jobs and steps, and may shorten the page. */
 int listing_read_database(struct listing *listing, struct error *err);
+
+/* Adds a job that simply waits to a QueuePage, without unpacking it. Returns whether it could. */
+bool listing_add_as_stored(struct listing *listing, struct job *job);
+void listing_send_queue(struct listing *listing);

@@ -7,7 +7,9 @@
 #include "base/xalloc.h"
 #include "proto/fields.h"
 
-#include <stdio.h>
+#include <ctype.h>
+
+#include <ctype.h>
 
 static int parse_parts(char *text, struct selector *selector, struct error *err)
 {
@@ -90,12 +92,16 @@ static bool listed(char *const *names, size_t count, const char *name)
 bool filter_admits_user(const struct filter *filter, uint32_t uid, const char *name)
 {
     const Pb__JobFilter *wanted = filter->wanted;
-    char number[16];
 
-    if (listed(wanted->users, wanted->n_users, name))
-        return true;
-    snprintf(number, sizeof(number), "%u", uid);
-    return listed(wanted->users, wanted->n_users, number);
+    for (size_t i = 0; i < wanted->n_users; i++) {
+        const char *user = wanted->users[i];
+        char *rest = NULL;
+
+        if (streq(user, name) ||
+            (isdigit((unsigned char)*user) && strtoull(user, &rest, 10) == uid && !*rest))
+            return true;
+    }
+    return wanted->n_users == 0;
 }
 
 static bool admits_partitions(const Pb__JobFilter *wanted, const char *partitions)
@@ -146,6 +152,20 @@ bool filter_admits(const struct filter *filter, const Pb__JobInfo *info, const c
            listed(wanted->accounts, wanted->n_accounts, info->spec->account) &&
            listed(wanted->reservations, wanted->n_reservations, info->spec->reservation) &&
            admits_partitions(wanted, partitions) && admits_nodes(filter, info->nodelist);
+}
+
+bool filter_admits_all_waiting(const struct filter *filter)
+{
+    const Pb__JobFilter *wanted = filter->wanted;
+
+    return !filter->n_selectors && !wanted->n_names && !wanted->n_accounts &&
+           !wanted->n_reservations && !wanted->n_partitions && !map_count(&filter->nodes) &&
+           admits_state(wanted, PB__JOB_STATE__PENDING);
+}
+
+bool filter_admits_no_waiting(const struct filter *filter)
+{
+    return map_count(&filter->nodes) || !admits_state(filter->wanted, PB__JOB_STATE__PENDING);
 }
 
 /* What the selectors leave of one job. */

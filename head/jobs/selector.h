@@ -34,6 +34,9 @@ int filter_make(const Pb__JobFilter *wanted, struct filter *filter, struct error
 void filter_free(struct filter *filter);
 
 bool filter_admits_user(const struct filter *filter, uint32_t uid, const char *name);
+/* Whether, but for its user, it admits whichever job is pending. */
+bool filter_admits_all_waiting(const struct filter *filter);
+bool filter_admits_no_waiting(const struct filter *filter);
 /* Tests all but the ids. `partitions` are separated by commas. */
 bool filter_admits(const struct filter *filter, const Pb__JobInfo *info, const char *partitions);
 /* Whether the ids name this job. If they name only some of its tasks or steps, drops the others. */

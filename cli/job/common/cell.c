@@ -7,9 +7,36 @@
 
 PRINTF_LIKE(2, 0) static void append(struct cell *cell, const char *format, va_list args)
 {
+    /* Most cells are plain text, and printf would be most of a long listing's time. */
+    if (streq(format, "%s")) {
+        strbuf_puts(&cell->text, va_arg(args, const char *) ?: "");
+        return;
+    }
+
     AUTO_FREE char *text = xvasprintf(format, args);
 
     strbuf_puts(&cell->text, text);
+}
+
+static void append_digits(struct cell *cell, uint64_t number, int at_least)
+{
+    char digits[20], *end = digits + sizeof(digits), *at = end;
+
+    for (; number || end - at < at_least; number /= 10)
+        *--at = (char)('0' + number % 10);
+    strbuf_add(&cell->text, at, end - at);
+}
+
+static void set_number(struct cell *cell, double number)
+{
+    cell->kind = CELL_NUMBER;
+    cell->number = number;
+}
+
+void cell_digits(struct cell *cell, uint64_t number)
+{
+    append_digits(cell, number, 1);
+    cell->kind = CELL_TEXT;
 }
 
 void cell_printf(struct cell *cell, const char *format, ...)
@@ -29,13 +56,15 @@ void cell_number(struct cell *cell, double number, const char *format, ...)
     va_start(args, format);
     append(cell, format, args);
     va_end(args);
-    cell->kind = CELL_NUMBER;
-    cell->number = number;
+    set_number(cell, number);
 }
 
 void cell_integer(struct cell *cell, int64_t number)
 {
-    cell_number(cell, (double)number, "%" PRId64, number);
+    if (number < 0)
+        strbuf_putc(&cell->text, '-');
+    append_digits(cell, number < 0 ? -(uint64_t)number : (uint64_t)number, 1);
+    set_number(cell, (double)number);
 }
 
 void cell_boolean(struct cell *cell, bool yes, const char *if_yes, const char *if_no)
@@ -91,14 +120,18 @@ void cell_long_span(struct cell *cell, int64_t seconds)
 
 void cell_short_span(struct cell *cell, int64_t seconds)
 {
-    int minutes = (int)(seconds / 60 % 60), rest = (int)(seconds % 60);
-
-    if (seconds < 0 || seconds >= 86400)
+    if (seconds < 0 || seconds >= 86400) {
         cell_long_span(cell, seconds);
-    else if (seconds >= 3600)
-        cell_number(cell, (double)seconds, "%d:%02d:%02d", (int)(seconds / 3600), minutes, rest);
-    else
-        cell_number(cell, (double)seconds, "%d:%02d", minutes, rest);
+        return;
+    }
+    if (seconds >= 3600) {
+        append_digits(cell, seconds / 3600, 1);
+        strbuf_putc(&cell->text, ':');
+    }
+    append_digits(cell, seconds / 60 % 60, seconds >= 3600 ? 2 : 1);
+    strbuf_putc(&cell->text, ':');
+    append_digits(cell, seconds % 60, 2);
+    set_number(cell, (double)seconds);
 }
 
 void cell_cpu_span(struct cell *cell, uint64_t ms)
@@ -109,14 +142,4 @@ void cell_cpu_span(struct cell *cell, uint64_t ms)
         cell_number(cell, 0, "%02d:%02d.%03d", (int)(ms / 60000), (int)(ms / 1000 % 60),
                     (int)(ms % 1000));
     cell->number = (double)ms / 1000;
-}
-
-/* What is absent, such as an unknown start or no limit, comes last. */
-int cell_compare(const struct cell *a, const struct cell *b)
-{
-    if (!cell_has_value(a) || !cell_has_value(b))
-        return cell_has_value(b) - cell_has_value(a);
-    if (a->number != b->number)
-        return a->number < b->number ? -1 : 1;
-    return strverscmp(strbuf_text(&a->text), strbuf_text(&b->text));
 }

@@ -5,25 +5,10 @@
 #include "base/strlist.h"
 #include "base/text.h"
 #include "base/xalloc.h"
+#include "cli/job/common/sorter.h"
 
 #define MIN_FITTED_WIDTH 9
 #define LARGEST_EXACT_INTEGER 0x1p53
-
-struct sort_key {
-    const struct field *field;
-    int sign;
-};
-
-struct sorting {
-    struct sort_key *keys;
-    size_t n_keys;
-    struct cell *cells; /* n_keys for each row */
-};
-
-static void sorting_free(struct sorting *sorting)
-{
-    free(sorting->keys);
-}
 
 static void cell_free(struct cell *cell)
 {
@@ -54,7 +39,13 @@ static int bytes_of_characters(const char *text, int count)
     return bytes;
 }
 
-static void put(const struct listing *listing, size_t index, const char *text, bool mark_cut)
+static void pad(struct strbuf *line, int count)
+{
+    memset(strbuf_extend(line, count), ' ', count);
+}
+
+static void put(const struct listing *listing, size_t index, const char *text, bool mark_cut,
+                struct strbuf *line)
 {
     const struct listing_column *column = &listing->columns[index];
     int spare = column->width ? column->width - count_characters(text) : 0;
@@ -62,17 +53,21 @@ static void put(const struct listing *listing, size_t index, const char *text, b
     if (listing->style == LISTING_DELIMITED || listing->style == LISTING_TERMINATED) {
         bool last = listing->style == LISTING_DELIMITED && index + 1 == listing->n_columns;
 
-        fprintf(listing->out, "%s%s", text, last ? "" : listing->delimiter);
+        strbuf_puts(line, text);
+        strbuf_puts(line, last ? "" : listing->delimiter);
         return;
     }
-    if (spare < 0)
-        fprintf(listing->out, "%.*s%s", bytes_of_characters(text, column->width - mark_cut), text,
-                mark_cut ? "+" : "");
-    else if (column->flush_right)
-        fprintf(listing->out, "%*s%s", spare, "", text);
-    else
-        fprintf(listing->out, "%s%*s", text, spare, "");
-    fputs(column->suffix, listing->out);
+    if (spare < 0) {
+        strbuf_add(line, text, bytes_of_characters(text, column->width - mark_cut));
+        strbuf_puts(line, mark_cut ? "+" : "");
+    } else if (column->flush_right) {
+        pad(line, spare);
+        strbuf_puts(line, text);
+    } else {
+        strbuf_puts(line, text);
+        pad(line, spare);
+    }
+    strbuf_puts(line, column->suffix);
 }
 
 static const char *printable_value(const struct field *field, const void *row, struct cell *cell)
@@ -85,6 +80,8 @@ static const char *printable_value(const struct field *field, const void *row, s
 
 void listing_begin(struct listing *listing)
 {
+    AUTO_STRBUF struct strbuf line = { 0 };
+
     if (listing->style == LISTING_JSON || !listing->headings)
         return;
     for (size_t i = 0; i < listing->n_columns; i++) {
@@ -92,9 +89,9 @@ void listing_begin(struct listing *listing)
         const char *names = !field ? "" : field->heading ? field->heading : field->name;
         AUTO_FREE char *heading = xstrndup(names, strcspn(names, "|"));
 
-        put(listing, i, heading, false);
+        put(listing, i, heading, false, &line);
     }
-    fputc('\n', listing->out);
+    fprintf(listing->out, "%s\n", strbuf_text(&line));
     if (listing->style != LISTING_RULED)
         return;
     for (size_t i = 0; i < listing->n_columns; i++) {
@@ -136,7 +133,14 @@ static json_t *cell_to_json(const struct cell *cell)
     }
 }
 
-static void print_object(const struct listing *listing, const void *row, struct cell *cell)
+static int add_json_text(const char *text, size_t size, void *line)
+{
+    strbuf_add(line, text, size);
+    return 0;
+}
+
+static void put_object(const struct listing *listing, const void *row, struct cell *cell,
+                       struct strbuf *line)
 {
     json_t *object = json_object();
 
@@ -146,83 +150,45 @@ static void print_object(const struct listing *listing, const void *row, struct 
             json_object_set_new(object, field->json, cell_to_json(cell));
         }
     }
-    fputs(listing->rows_printed ? ",\n  " : "[\n  ", listing->out);
-    json_dumpf(object, listing->out, JSON_ENSURE_ASCII | JSON_REAL_PRECISION(12));
+    json_dump_callback(object, add_json_text, line, JSON_ENSURE_ASCII | JSON_REAL_PRECISION(12));
     json_decref(object);
+}
+
+void listing_render(const struct listing *listing, const void *row, struct cell *cell,
+                    struct strbuf *line)
+{
+    cell->unit = listing->unit;
+    if (listing->style == LISTING_JSON) {
+        put_object(listing, row, cell, line);
+        return;
+    }
+    for (size_t i = 0; i < listing->n_columns; i++)
+        put(listing, i, printable_value(listing->columns[i].field, row, cell),
+            listing->style == LISTING_RULED, line);
+    strbuf_putc(line, '\n');
+}
+
+void listing_rendered_row(struct listing *listing, const char *line, size_t size)
+{
+    if (listing->style == LISTING_JSON)
+        fputs(listing->rows_printed ? ",\n  " : "[\n  ", listing->out);
+    fwrite(line, 1, size, listing->out);
+    listing->rows_printed++;
 }
 
 void listing_row(struct listing *listing, const void *row)
 {
-    AUTO(cell_free) struct cell cell = { .unit = listing->unit };
+    AUTO(cell_free) struct cell cell = { 0 };
+    AUTO_STRBUF struct strbuf line = { 0 };
 
-    if (listing->style == LISTING_JSON) {
-        print_object(listing, row, &cell);
-    } else {
-        for (size_t i = 0; i < listing->n_columns; i++)
-            put(listing, i, printable_value(listing->columns[i].field, row, &cell),
-                listing->style == LISTING_RULED);
-        fputc('\n', listing->out);
-    }
-    listing->rows_printed++;
+    listing_render(listing, row, &cell, &line);
+    listing_rendered_row(listing, line.data, line.length);
 }
 
 void listing_end(struct listing *listing)
 {
     if (listing->style == LISTING_JSON)
         fputs(listing->rows_printed ? "\n]\n" : "[]\n", listing->out);
-}
-
-static int read_order(const struct field *fields, const char *order, struct sorting *sorting,
-                      struct error *err)
-{
-    AUTO_STRLIST struct strlist items = { 0 };
-
-    strlist_split(&items, order, ",");
-    for (size_t i = 0; i < items.count; i++) {
-        const char *name = items.items[i] + strspn(items.items[i], "+-%");
-        const struct field *field =
-            strlen(name) == 1 ? field_lettered(fields, *name) : field_named(fields, name, false);
-
-        if (!field)
-            return error_usage(err, "cannot sort by '%s': it is not a field", name);
-        *ARRAY_PUSH(sorting->keys, sorting->n_keys) =
-            (struct sort_key){ field, items.items[i][0] == '-' ? -1 : 1 };
-    }
-    return 0;
-}
-
-static int compare_rows(const void *a, const void *b, void *arg)
-{
-    const struct sorting *sorting = arg;
-    size_t left = *(const size_t *)a, right = *(const size_t *)b, n_keys = sorting->n_keys;
-
-    for (size_t i = 0; i < n_keys; i++) {
-        int order =
-            cell_compare(&sorting->cells[left * n_keys + i], &sorting->cells[right * n_keys + i]);
-
-        if (order)
-            return order * sorting->keys[i].sign;
-    }
-    return (left > right) - (left < right);
-}
-
-/* The rows' indexes in order. The caller frees them. */
-static size_t *sort_rows(struct sorting *sorting, const char *rows, size_t count, size_t row_size)
-{
-    size_t *indexes = xcalloc(count + 1, sizeof(*indexes)), n_cells = count * sorting->n_keys;
-    AUTO_FREE struct cell *cells = xcalloc(n_cells + 1, sizeof(*cells));
-
-    for (size_t row = 0; row < count; row++) {
-        indexes[row] = row;
-        for (size_t i = 0; i < sorting->n_keys; i++)
-            field_get(sorting->keys[i].field, rows + row * row_size,
-                      &cells[row * sorting->n_keys + i]);
-    }
-    sorting->cells = cells;
-    qsort_r(indexes, count, sizeof(*indexes), compare_rows, sorting);
-    for (size_t i = 0; i < n_cells; i++)
-        cell_free(&cells[i]);
-    return indexes;
 }
 
 static void fit_column(struct listing_column *column, const char *rows, size_t count,
@@ -241,21 +207,17 @@ static void fit_column(struct listing_column *column, const char *rows, size_t c
 int listing_print(struct listing *listing, const void *rows, size_t count, size_t row_size,
                   const char *order, struct error *err)
 {
-    AUTO(sorting_free) struct sorting sorting = { 0 };
+    AUTO_SORTER struct sorter sorter = { 0 };
 
-    if (read_order(listing->fields, order, &sorting, err) < 0)
+    if (sorter_begin(&sorter, listing, order, err) < 0)
         return error_result(err);
-
-    AUTO_FREE size_t *indexes = sort_rows(&sorting, rows, count, row_size);
-
     for (size_t i = 0; i < listing->n_columns; i++) {
         if (listing->columns[i].fitted)
             fit_column(&listing->columns[i], rows, count, row_size);
     }
-    listing_begin(listing);
     for (size_t i = 0; i < count; i++)
-        listing_row(listing, (const char *)rows + indexes[i] * row_size);
-    listing_end(listing);
+        sorter_add(&sorter, (const char *)rows + i * row_size, (struct sorter_rank){ 0 });
+    sorter_print(&sorter);
     return 0;
 }
 

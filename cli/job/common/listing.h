@@ -68,6 +68,11 @@ void listing_begin(struct listing *listing);
 void listing_row(struct listing *listing, const void *row);
 void listing_end(struct listing *listing);
 
+/* listing_row in two halves. The first appends to `line`, and uses `cell` as its scratch. */
+void listing_render(const struct listing *listing, const void *row, struct cell *cell,
+                    struct strbuf *line);
+void listing_rendered_row(struct listing *listing, const char *line, size_t size);
+
 /* All three, for an array. `order` is letters or names, as in "P,t,-p"; ties keep their order. */
 int listing_print(struct listing *listing, const void *rows, size_t count, size_t row_size,
                   const char *order, struct error *err);

@@ -179,12 +179,12 @@ void selection_free(struct selection *selection)
     *selection = (struct selection){ 0 };
 }
 
-static bool selects_nothing(const struct selection *selection)
+bool selection_is_void(const struct selection *selection)
 {
     return selection->states_given && selection->n_states == 0;
 }
 
-static bool passes(const struct selection *selection, const Pb__JobSpec *spec)
+bool selection_passes(const struct selection *selection, const Pb__JobSpec *spec)
 {
     return spec && spec->resources &&
            (!selection->qos.count ||
@@ -197,7 +197,7 @@ static void drop_unselected(const struct selection *selection, Pb__JobPage *page
     size_t kept = 0;
 
     for (size_t i = 0; i < page->n_jobs; i++) {
-        if (passes(selection, page->jobs[i]->spec))
+        if (selection_passes(selection, page->jobs[i]->spec))
             page->jobs[kept++] = page->jobs[i];
         else
             message_free(page->jobs[i]);
@@ -212,7 +212,7 @@ int query_pages(const struct selection *selection, Pb__JobList request,
     AUTO_STRBUF struct strbuf cursor = { 0 };
     Pb__JobFilter filter = selection_filter(selection);
 
-    if (selects_nothing(selection))
+    if (selection_is_void(selection))
         return 0;
     request.filter = &filter;
     do {
@@ -245,7 +245,7 @@ int query_control(const struct selection *selection, Pb__JobControl control, con
     Pb__JobFilter filter = selection_filter(selection);
     int status = 0;
 
-    if (selects_nothing(selection))
+    if (selection_is_void(selection))
         return 0;
     control.filter = &filter;
     if (query_call(&control.base, &pb__job_controlled__descriptor, &reply, err) < 0)

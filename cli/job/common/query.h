@@ -28,6 +28,9 @@ struct selection {
 
 #define AUTO_SELECTION AUTO(selection_free)
 void selection_free(struct selection *selection);
+bool selection_is_void(const struct selection *selection); /* no job can match it */
+/* Tests what the head's filter does not. */
+bool selection_passes(const struct selection *selection, const Pb__JobSpec *spec);
 
 /*
  * Reads --jobs, --user, --me, --name, --partition, --account, --reservation, --qos, --wckey,

@@ -15,23 +15,25 @@ void job_rows_free(struct job_rows *rows)
     *rows = (struct job_rows){ 0 };
 }
 
+struct job_row job_row_of(const Pb__JobInfo *job, const char *cluster, int64_t now)
+{
+    return (struct job_row){
+        .job = *job,
+        .spec = *job->spec,
+        .wants = *job->spec->resources,
+        .step = PB__STEP_INFO__INIT,
+        .cluster = cluster,
+        .now = now,
+    };
+}
+
 void job_rows_take_page(Pb__JobPage *page, void *arg)
 {
     struct job_rows *rows = arg;
 
     *ARRAY_PUSH(rows->pages, rows->n_pages) = page;
-    for (size_t i = 0; i < page->n_jobs; i++) {
-        const Pb__JobInfo *job = page->jobs[i];
-
-        *ARRAY_PUSH(rows->rows, rows->count) = (struct job_row){
-            .job = *job,
-            .spec = *job->spec,
-            .wants = *job->spec->resources,
-            .step = PB__STEP_INFO__INIT,
-            .cluster = page->cluster,
-            .now = page->now,
-        };
-    }
+    for (size_t i = 0; i < page->n_jobs; i++)
+        *ARRAY_PUSH(rows->rows, rows->count) = job_row_of(page->jobs[i], page->cluster, page->now);
 }
 
 static uint64_t listed_id(const Pb__JobInfo *job)
@@ -44,6 +46,11 @@ static uint64_t place_in_array(const Pb__JobInfo *job)
     if (is_empty(job->array_pending))
         return job->array_task;
     return (UINT64_C(1) << 32) + strtoul(job->array_pending, NULL, 10);
+}
+
+struct sorter_rank job_row_rank(const struct job_row *row)
+{
+    return (struct sorter_rank){ listed_id(&row->job), place_in_array(&row->job) };
 }
 
 static int compare_rows(const void *left, const void *right)
@@ -260,10 +267,8 @@ void row_id(const void *place, struct cell *cell)
     const struct job_row *row = place;
     bool several = !is_empty(row->job.array_pending);
 
-    cell_printf(cell, "%" PRIu64 "%s", listed_id(&row->job),
-                several              ? "_["
-                : row->job.array_job ? "_"
-                                     : "");
+    cell_digits(cell, listed_id(&row->job));
+    cell_printf(cell, "%s", several ? "_[" : row->job.array_job ? "_" : "");
     row_array_tasks(row, cell);
     cell_printf(cell, "%s", several ? "]" : "");
     add_step_to_id(row, cell);

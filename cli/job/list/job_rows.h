@@ -2,6 +2,7 @@
 #pragma once
 #include "cli/job/common/field.h"
 #include "cli/job/common/query.h"
+#include "cli/job/common/sorter.h"
 
 /* Shallow copies, so that a field is an offset. They borrow from the set's pages. */
 struct job_row {
@@ -41,6 +42,8 @@ bool job_rows_have(const struct job_rows *rows, const char *id);
 /* Replaces the jobs by their steps that run, the script last. */
 void job_rows_to_steps(struct job_rows *rows, const struct strlist *ids);
 
+struct job_row job_row_of(const Pb__JobInfo *job, const char *cluster, int64_t now);
+struct sorter_rank job_row_rank(const struct job_row *row); /* as job_rows_sort would place it */
 struct job_row job_row_of_step(const struct job_row *job, const Pb__StepInfo *step);
 /* Whether `ids` allow this step: they name it, or its job, or are empty. */
 bool job_row_step_is_named(const struct job_row *row, const struct strlist *ids);

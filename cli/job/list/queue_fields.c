@@ -83,10 +83,13 @@ static void reason_or_nodes(const void *place, struct cell *cell)
     Pb__JobState state = row->job.state;
 
     if (is_pending(row) || state == PB__JOB_STATE__FAILED || state == PB__JOB_STATE__TIMEOUT ||
-        state == PB__JOB_STATE__OUT_OF_MEMORY || state == PB__JOB_STATE__DEADLINE)
-        cell_printf(cell, "(%s)", is_empty(row->job.reason) ? "None" : row->job.reason);
-    else
+        state == PB__JOB_STATE__OUT_OF_MEMORY || state == PB__JOB_STATE__DEADLINE) {
+        strbuf_putc(&cell->text, '(');
+        cell_printf(cell, "%s", is_empty(row->job.reason) ? "None" : row->job.reason);
+        strbuf_putc(&cell->text, ')');
+    } else {
         row_nodelist(row, cell);
+    }
 }
 
 static void priority_fraction(const void *place, struct cell *cell)

@@ -1,10 +1,12 @@
 #include "base/error.h"
+#include "base/xalloc.h"
 #include "cli/job/commands.h"
 #include "cli/job/common/argument.h"
 #include "cli/job/common/listing.h"
 #include "cli/job/common/program.h"
 #include "cli/job/list/job_rows.h"
 #include "cli/job/list/queue_fields.h"
+#include "cli/job/list/queue_stream.h"
 
 static const char *usual_format(const struct options *options)
 {
@@ -75,35 +77,100 @@ static int check_known(const struct selection *selection, struct error *err)
     return error_hint(err, "sacct shows jobs that ended over an hour ago");
 }
 
+static int check_loaded(int result, size_t count, const struct selection *selection,
+                        struct error *err)
+{
+    /* As in Slurm, a user whom nobody knows has no jobs. */
+    if (result == -ESRCH && selection->users.count == 1) {
+        options_warn("%s", err->cause);
+        return 0;
+    }
+    return result == 0 && count == 0 ? check_known(selection, err) : result;
+}
+
+struct queue_view {
+    struct sorter sorter;
+    const struct strlist *ids;
+    bool each_task;
+    size_t n_jobs;
+};
+
+static void add_job(const struct job_row *row, void *arg)
+{
+    struct queue_view *view = arg;
+
+    view->n_jobs++;
+    if (is_empty(row->job.array_pending)) {
+        sorter_add(&view->sorter, row, job_row_rank(row));
+        return;
+    }
+
+    AUTO_JOB_ROWS struct job_rows tasks = { .rows = xmemdup(row, sizeof(*row)), .count = 1 };
+
+    job_rows_split_arrays(&tasks, view->ids, view->each_task);
+    for (size_t i = 0; i < tasks.count; i++)
+        sorter_add(&view->sorter, &tasks.rows[i], job_row_rank(row));
+}
+
+/* Jobs that have not ended. */
+static int show_queue(const struct options *options, const struct selection *selection,
+                      Pb__JobList request, struct listing *listing, struct error *err)
+{
+    struct queue_view view = { .ids = &selection->ids,
+                               .each_task = options_flag(options, "array") };
+    int result = sorter_begin(&view.sorter, listing, sort_order(options), err);
+
+    if (result == 0)
+        result = queue_stream(selection, request, add_job, &view, err);
+    result = check_loaded(result, view.n_jobs, selection, err);
+    if (result == 0)
+        sorter_print(&view.sorter);
+    sorter_free(&view.sorter);
+    return result;
+}
+
+static int show_with_stored(const struct options *options, const struct selection *selection,
+                            Pb__JobList request, struct listing *listing, struct error *err)
+{
+    AUTO_JOB_ROWS struct job_rows rows = { 0 };
+    int result = job_rows_load(&rows, selection, request, err);
+
+    if (check_loaded(result, rows.count + request.steps, selection, err) < 0)
+        return error_result(err);
+    if (request.steps)
+        job_rows_to_steps(&rows, &selection->ids);
+    else
+        job_rows_split_arrays(&rows, &selection->ids, options_flag(options, "array"));
+    return listing_print(listing, rows.rows, rows.count, sizeof(*rows.rows), sort_order(options),
+                         err);
+}
+
+static bool selects_ended(const struct selection *selection)
+{
+    for (size_t i = 0; i < selection->n_states; i++) {
+        if (job_state_is_final(selection->states[i]))
+            return true;
+    }
+    return false;
+}
+
 static int show(const struct options *options, struct error *err)
 {
     bool steps = options_flag(options, "steps");
     AUTO_LISTING struct listing listing =
         listing_new(steps ? queue_step_fields : queue_job_fields, LISTING_PLAIN, options);
     AUTO_SELECTION struct selection selection = { 0 };
-    AUTO_JOB_ROWS struct job_rows rows = { 0 };
     Pb__JobList request = PB__JOB_LIST__INIT;
 
     if (read_selection(&selection, options, err) < 0 ||
         listing_add_chosen(&listing, options, usual_format(options), err) < 0 ||
         query_require_cluster(options, true, err) < 0)
         return error_result(err);
-    request.ended = selection.states_given;
+    request.ended = selects_ended(&selection);
     request.steps = steps;
     request.estimate = !steps && shows_expected_start(&listing);
-    int result = job_rows_load(&rows, &selection, request, err);
-
-    /* As in Slurm, a user whom nobody knows has no jobs. */
-    if (result == -ESRCH && selection.users.count == 1)
-        options_warn("%s", err->cause);
-    else if (result < 0 || (rows.count == 0 && !steps && check_known(&selection, err) < 0))
-        return error_result(err);
-    if (steps)
-        job_rows_to_steps(&rows, &selection.ids);
-    else
-        job_rows_split_arrays(&rows, &selection.ids, options_flag(options, "array"));
-    return listing_print(&listing, rows.rows, rows.count, sizeof(*rows.rows), sort_order(options),
-                         err);
+    return (steps || request.ended ? show_with_stored : show_queue)(options, &selection, request,
+                                                                    &listing, err);
 }
 
 static int squeue(struct options *options, struct error *err)

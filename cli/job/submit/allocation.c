@@ -9,6 +9,7 @@
 #include "cli/job/common/query.h"
 #include "cli/job/submit/shape.h"
 #include "proto/core.pb-c.h"
+#include "proto/token.h"
 
 #include <inttypes.h>
 #include <poll.h>
@@ -16,20 +17,10 @@
 #include <signal.h>
 #include <stdio.h>
 #include <sys/eventfd.h>
-#include <sys/random.h>
 #include <sys/signalfd.h>
 
 #define RECONNECT_MS 250
 #define BELL_AFTER_MS 10000
-
-ProtobufCBinaryData allocation_token(uint8_t token[ALLOCATION_TOKEN_SIZE])
-{
-    while (getrandom(token, ALLOCATION_TOKEN_SIZE, 0) != ALLOCATION_TOKEN_SIZE) {
-        if (errno != EINTR)
-            abort();
-    }
-    return (ProtobufCBinaryData){ ALLOCATION_TOKEN_SIZE, token };
-}
 
 void allocation_say(const struct options *options, const char *format, ...)
 {
@@ -57,13 +48,13 @@ static void print_forecast(const struct options *options, const Pb__Submitted *r
 int allocation_submit(struct submission *submission, const struct options *options,
                       Pb__Submit request, Pb__Submitted **reply, struct error *err)
 {
-    uint8_t token[ALLOCATION_TOKEN_SIZE];
+    uint8_t token[TOKEN_SIZE];
 
     if (query_require_cluster(options, false, err) < 0)
         return error_result(err);
     shape_fit_nodes(&submission->resources, options);
     request.spec = &submission->spec;
-    request.token = allocation_token(token);
+    request.token = token_make(token);
     request.test_only = options_flag(options, "test-only");
     if (query_call(&request.base, &pb__submitted__descriptor, reply, err) < 0)
         return error_result(err);

@@ -2,11 +2,6 @@
 #pragma once
 #include "cli/job/submit/submission.h"
 
-#define ALLOCATION_TOKEN_SIZE 16
-
-/* Random bytes that make a request harmless to repeat. */
-ProtobufCBinaryData allocation_token(uint8_t token[ALLOCATION_TOKEN_SIZE]);
-
 /*
  * Completes `request` from the options and sends it. It prints the head's warnings, and under
  * --test-only what would happen. The reply is for message_free.

@@ -15,6 +15,7 @@
 #include "launch/console/console.h"
 #include "launch/multiprog.h"
 #include "launch/ulimits.h"
+#include "proto/token.h"
 
 #include <inttypes.h>
 #include <poll.h>
@@ -211,7 +212,7 @@ static int create_step(struct srun *run, Pb__StepGrant **grant, struct error *er
     const struct options *options = run->options;
     struct submission *submission = &run->submission;
     Pb__StepCreate request = PB__STEP_CREATE__INIT;
-    uint8_t token[ALLOCATION_TOKEN_SIZE];
+    uint8_t token[TOKEN_SIZE];
 
     request.job = allocation.job;
     request.name = options_typed(options, "job-name") ? submission->spec.name
@@ -225,7 +226,7 @@ static int create_step(struct srun *run, Pb__StepGrant **grant, struct error *er
     request.preserve_env = options_flag(options, "preserve-env");
     request.relative = submission->relative;
     request.program = &run->program;
-    request.token = allocation_token(token);
+    request.token = token_make(token);
 
     int result = request_step(run, &request, grant, err);
 
