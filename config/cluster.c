@@ -46,6 +46,8 @@ static int resolve(struct cluster *cluster, const char *text, size_t size, struc
         resolve_networks(cluster, err) < 0 || resolve_profiles(cluster, err) < 0 ||
         resolve_nodes(cluster, err) < 0 || resolve_accounts(cluster, err) < 0)
         return error_result(err);
+    if (resolve_sources(cluster, err) < 0)
+        return error_result(err);
     return resolve_partitions(cluster, err);
 }
 
@@ -106,6 +108,8 @@ void cluster_free(struct cluster *cluster)
 
     for (size_t i = 0; i < ARRAY_SIZE(maps); i++)
         map_free(maps[i], NULL);
+    map_free(&store->sources, NULL);
+    free(cluster->sources);
     pool_free(&store->pool);
     strlist_free(&cluster->warnings);
     free(cluster->nodes);

@@ -6,6 +6,7 @@
 #include "base/address.h"
 #include "base/ip.h"
 #include "base/strlist.h"
+#include "config/services.h"
 
 struct error;
 
@@ -119,6 +120,11 @@ struct node_config {
     size_t n_interfaces;
     const struct mount_config *mounts; /* sorted by path, so parents come first */
     size_t n_mounts;
+    const struct file_config *files;
+    size_t n_files;
+    const struct disk_config *disks; /* sorted by name */
+    size_t n_disks;
+    struct services_config services;
     struct strlist modules_load, modules_blacklist;
     const struct pair_config *module_options;
     size_t n_module_options;
@@ -202,7 +208,9 @@ struct cluster {
     struct account_config *accounts;                  /* with none, anyone may submit */
     size_t n_accounts;
     struct scheduler_config scheduler;
-    struct strlist warnings; /* "FILE:LINE:COL: ...", for `check` and `apply` to print */
+    struct strlist warnings;      /* "FILE:LINE:COL: ...", for `check` and `apply` to print */
+    struct source_file **sources; /* see config/sources.h */
+    size_t n_sources;
     struct cluster_store *store;
 };
 

@@ -2,6 +2,7 @@
 #include "base/hostlist.h"
 #include "base/xalloc.h"
 #include "config/resolve.h"
+#include "config/sources.h"
 
 #define NOT_SET "(not set)"
 
@@ -196,4 +197,5 @@ void cluster_diff(const struct cluster *before, const struct cluster *after, str
     for (struct map_cursor at = map_start(&differ.changes); (change = map_next(&at));)
         add_line(change, lines);
     map_free(&differ.changes, free_change);
+    cluster_diff_sources(before, after, lines);
 }

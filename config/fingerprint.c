@@ -105,6 +105,13 @@ char *node_boot_fingerprint(const struct node_config *node)
         strlist_addf(&lines, "mount %s\t%s\t%s\t%s", mount->path, mount->source, mount->type,
                      mount->options);
     }
+    for (size_t i = 0; i < node->n_disks; i++) {
+        const struct disk_config *disk = &node->disks[i];
+
+        strlist_addf(&lines, "disk %s\t%s\t%s\t%s\t%s\t%s\t%ju", disk->name, disk->match.path ?: "",
+                     disk->match.serial ?: "", disk->match.model ?: "", disk->filesystem,
+                     disk->options, (uintmax_t)disk->size_mib);
+    }
     /* The order of a map's keys in the file means nothing. */
     qsort(lines.items, lines.count, sizeof(*lines.items), compare_lines);
     return strlist_join(&lines, "\n");

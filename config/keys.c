@@ -78,6 +78,29 @@ const struct field check_fields[] = {
     { 0 },
 };
 
+const struct field file_fields[] = {
+    { "source", SHAPE_ONE, parse_line, AT(file_config, source), .min = 1 },
+    { "template", SHAPE_ONE, parse_line, AT(file_config, template), .min = 1 },
+    { "mode", SHAPE_ONE, parse_mode, AT(file_config, mode) },
+    { "owner", SHAPE_ONE, parse_line, AT(file_config, owner), .min = 1 },
+    { "secret", SHAPE_ONE, parse_bool, AT(file_config, secret) },
+    { 0 },
+};
+
+const struct field disk_fields[] = {
+    { "match", SHAPE_STRUCT, AT(disk_config, match), .fields = FIELDS(
+        { "path", SHAPE_ONE, parse_line, AT(disk_match, path), .min = 1 },
+        { "serial", SHAPE_ONE, parse_line, AT(disk_match, serial), .min = 1 },
+        { "model", SHAPE_ONE, parse_line, AT(disk_match, model), .min = 1 }) },
+    { "filesystem", SHAPE_ONE, parse_name, AT(disk_config, filesystem) },
+    { "format", SHAPE_ONE, CHOICES("never", "if-blank", "always"), AT(disk_config, format),
+      .fallback = "if-blank" },
+    { "size", SHAPE_ONE, parse_mib, AT(disk_config, size_mib) },
+    { "options", SHAPE_ONE, parse_line, AT(disk_config, options), .fallback = "" },
+    { "mode", SHAPE_ONE, parse_mode, AT(disk_config, mode), .fallback = "1777" },
+    { 0 },
+};
+
 /* The keys that profiles and nodes share. */
 static const struct field setting_fields[] = {
     { "role", SHAPE_ONE, parse_choice, AT(node_config, role), .choices = roles,
@@ -107,29 +130,21 @@ static const struct field setting_fields[] = {
       .fallback = "1" },
     { "prolog", SHAPE_COMMAND, parse_any, AT(node_config, prolog) },
     { "epilog", SHAPE_COMMAND, parse_any, AT(node_config, epilog) },
-    { "files", SHAPE_NAMED, parse_path, .inert = true, ITEM(SHAPE_STRUCT, .fields = FIELDS(
-        { "source", SHAPE_ONE, .parse = parse_line },
-        { "template", SHAPE_ONE, .parse = parse_line },
-        { "mode", SHAPE_ONE, .parse = parse_mode },
-        { "secret", SHAPE_ONE, .parse = parse_bool })) },
+    { "files", SHAPE_NAMED, parse_path, ITEM(SHAPE_STRUCT, .fields = file_fields) },
+    { "vars", SHAPE_NAMED, parse_name, ITEM(SHAPE_ONE, parse_line) },
     { "power", SHAPE_STRUCT, .inert = true, .fields = FIELDS(
         { "type", SHAPE_ONE, CHOICES("ipmi", "redfish") },
         { "address", SHAPE_LIST, parse_line, .per_node = true },
         { "mac", SHAPE_LIST, parse_mac, .per_node = true },
         { "user", SHAPE_ONE, .parse = parse_line },
         { "password_file", SHAPE_ONE, .parse = parse_line }) },
-    { "services", SHAPE_STRUCT, .inert = true, .fields = FIELDS(
-        { "init", SHAPE_ONE, .parse = parse_line },
-        { "wait_for", SHAPE_LIST, .parse = parse_line },
-        { "mask", SHAPE_LIST, .parse = parse_line }) },
+    { "services", SHAPE_STRUCT, AT(node_config, services), .fields = FIELDS(
+        { "init", SHAPE_ONE, parse_init, AT(services_config, init) },
+        { "wait_for", SHAPE_LIST, parse_unit_or_path, AT(services_config, wait_for) },
+        { "mask", SHAPE_LIST, parse_unit, AT(services_config, mask) },
+        { "head_users", SHAPE_ONE, parse_bool, AT(services_config, head_users) }) },
     { "checks", SHAPE_NAMED, parse_name, ITEM(SHAPE_STRUCT, .fields = check_fields) },
-    { "disks", SHAPE_NAMED, parse_path, .inert = true, ITEM(SHAPE_STRUCT, .fields = FIELDS(
-        { "match", SHAPE_STRUCT, .fields = FIELDS(
-            { "path", SHAPE_ONE, .parse = parse_line },
-            { "serial", SHAPE_ONE, .parse = parse_line },
-            { "model", SHAPE_ONE, .parse = parse_line }) },
-        { "filesystem", SHAPE_ONE, .parse = parse_name },
-        { "format", SHAPE_ONE, CHOICES("never", "if-blank", "always") })) },
+    { "disks", SHAPE_NAMED, parse_disk_name, ITEM(SHAPE_STRUCT, .fields = disk_fields) },
     { "reboot", SHAPE_ONE, CHOICES("kexec", "firmware"), .inert = true },
     { "switch", SHAPE_ONE, parse_name, AT(node_config, leaf_switch) },
     { 0 },

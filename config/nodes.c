@@ -72,7 +72,8 @@ static int resolve_common(struct cluster *cluster, const struct member *entry,
     node->line = entry->key->line;
     if (resolve_layers(cluster, entry->value, node, err) < 0 ||
         schema_store(pool, node_fields, entry->key, node->merged, node, err) < 0 ||
-        resolve_mounts(pool, node, err) < 0 || resolve_checks(pool, node, err) < 0)
+        resolve_mounts(pool, node, err) < 0 || resolve_checks(pool, node, err) < 0 ||
+        resolve_services(cluster, node, err) < 0)
         return error_result(err);
     node->sysctl = resolve_pairs(pool, value_get(node->merged, "sysctl"), &node->n_sysctl);
     node->module_options = resolve_pairs(

@@ -7,6 +7,7 @@
 struct cluster_store {
     struct pool pool;
     const struct value *root;
+    struct map sources;                                         /* by name */
     struct map networks, profiles, nodes, partitions, accounts; /* by name */
     struct map macs, addresses;                                 /* to a struct claim */
     struct map guids, addresses6;
@@ -28,12 +29,15 @@ struct range_place {
 int resolve_networks(struct cluster *cluster, struct error *err);
 int resolve_profiles(struct cluster *cluster, struct error *err);
 int resolve_nodes(struct cluster *cluster, struct error *err);
+int resolve_sources(struct cluster *cluster, struct error *err);
 int resolve_accounts(struct cluster *cluster, struct error *err);
 int resolve_partitions(struct cluster *cluster, struct error *err);
 
 /* Sets node->profiles and node->merged from an entry of `nodes`. */
 int resolve_layers(struct cluster *cluster, const struct value *entry, struct node_config *node,
                    struct error *err);
+/* Its files, services and disks, once it has its mounts. */
+int resolve_services(struct cluster *cluster, struct node_config *node, struct error *err);
 int resolve_interfaces(struct cluster *cluster, const struct range_place *place,
                        struct node_config *node, struct error *err);
 int resolve_checks(struct pool *pool, struct node_config *node, struct error *err);

@@ -223,11 +223,11 @@ int parse_hex(const struct field *field, const char *text, void *out, struct err
     return 0;
 }
 
-int parse_mode(UNUSED const struct field *field, const char *text, UNUSED void *out,
-               struct error *err)
+int parse_mode(UNUSED const struct field *field, const char *text, void *out, struct error *err)
 {
     if (!*text || text[strspn(text, "01234567")] || strtoull(text, NULL, 8) > 07777)
         return error_set(err, EINVAL, "'%.100s' is not a mode in octal, such as 0644", text);
+    *(unsigned *)out = strtoul(text, NULL, 8);
     return 0;
 }
 

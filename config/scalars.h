@@ -20,7 +20,7 @@ field_parser parse_address6;        /* nothing */
 field_parser parse_subnet6;         /* nothing */
 field_parser parse_any_address;     /* nothing: of either IP version */
 field_parser parse_any_subnet;      /* nothing */
-field_parser parse_mode;            /* nothing: a file's permissions in octal */
+field_parser parse_mode;            /* unsigned: a file's permissions in octal */
 field_parser parse_memory_per_core; /* uint64_t MiB, or 0 for "proportional" */
 
 /* These store the text itself. What they accept is safe in the files and scripts that it goes to.
@@ -33,5 +33,6 @@ field_parser parse_image_name;
 field_parser parse_interface_name;
 field_parser parse_user_name;
 field_parser parse_path;
+field_parser parse_init, parse_unit, parse_unit_or_path, parse_disk_name;
 field_parser parse_kernel_arg;
 field_parser parse_sysctl_name;

@@ -37,6 +37,7 @@ struct field { /* NOLINT(clang-analyzer-optin.performance.Padding) */
 extern const struct field cluster_fields[], network_fields[], node_fields[], interface_fields[],
     mount_fields[], partition_fields[], account_fields[];
 extern const struct field check_fields[];
+extern const struct field file_fields[], disk_fields[];
 
 /* The row after `field`, or NULL. */
 const struct field *field_next(const struct field *field);

@@ -8,6 +8,7 @@
 #include "base/xalloc.h"
 #include "config/cluster.h"
 #include "head/db.h"
+#include "head/files/store.h"
 #include "head/nodes.h"
 #include "head/request.h"
 #include "proto/admin.pb-c.h"
@@ -41,6 +42,7 @@ static void put_in_force(struct request *request, struct cluster *next)
     db_write(head->db, "INSERT INTO configurations VALUES (?, ?, ?, ?, ?)",
              DB_INT(++head->revision), DB_INT(time(NULL)), DB_TEXT(request->user->name),
              DB_TEXT(message->file_name), DB_BLOB(message->text.data, message->text.len));
+    sources_save(head->db, head->revision, next);
     log_info("%s applied %s as revision %" PRIu64, request->user->name, message->file_name,
              head->revision);
     nodes_remove_absent(head, next);
@@ -80,6 +82,19 @@ static int consider(struct request *request, struct cluster **next, struct error
     return 0;
 }
 
+static int add_sources(const struct request *request, struct cluster *cluster, struct error *err)
+{
+    const Pb__ConfigApply *message = request->message;
+
+    for (size_t i = 0; i < message->n_sources; i++)
+        cluster_add_source(cluster, message->sources[i]->name, message->sources[i]->data.data,
+                           message->sources[i]->data.len);
+    if (message->sources_of_revision &&
+        sources_load(request->head->db, message->sources_of_revision, cluster, err) < 0)
+        return error_result(err);
+    return cluster_check_sources(cluster, true, err);
+}
+
 static void parse(void *arg)
 {
     struct proposal *proposal = arg;
@@ -87,6 +102,8 @@ static void parse(void *arg)
 
     cluster_parse(message->file_name, message->text.len ? (const char *)message->text.data : "",
                   message->text.len, &proposal->cluster, &proposal->err);
+    if (proposal->cluster && add_sources(proposal->request, proposal->cluster, &proposal->err) < 0)
+        cluster_free(take_ptr(&proposal->cluster));
 }
 
 static void on_parsed(void *arg)
@@ -177,7 +194,9 @@ static int start(struct head *head, struct error *err)
 
     if (found == 0)
         head->cluster = cluster_empty();
-    return MIN(found, 0);
+    if (found <= 0)
+        return found;
+    return sources_load(head->db, head->revision, (struct cluster *)head->cluster, err);
 }
 
 static const struct handler handlers[] = {

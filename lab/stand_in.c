@@ -49,6 +49,11 @@ static void set(struct stand_in *s, const char *const *keys, const struct value 
     s->entry = value;
 }
 
+void stand_in_set(struct stand_in *s, const char *const *keys, const struct value *value)
+{
+    set(s, keys, value);
+}
+
 static void set_text(struct stand_in *s, const char *const *keys, const char *text)
 {
     set(s, keys, value_new_text(s->pool, text));
@@ -226,7 +231,6 @@ static void note_absent(struct stand_in *s)
         const char *key, *what;
     } absent[] = {
         { "power", "the BMC; use 'drover lab fault power-off' and 'power-on'" },
-        { "files", "'files', secrets included" },
         { "disks", "'disks'" },
     };
 
@@ -244,5 +248,6 @@ void stand_in_apply(struct stand_in *stand_in)
     supply_mounts(stand_in);
     if (stand_in->lab->vms)
         supply_kernel(stand_in);
+    stand_in_files(stand_in);
     note_absent(stand_in);
 }

@@ -4,7 +4,8 @@
 #include "base/strbuf.h"
 #include "base/text.h"
 #include "cli/drover/commands.h"
-#include "config/cluster.h"
+#include "config/pool.h"
+#include "config/sources.h"
 #include "proto/admin.pb-c.h"
 #include "proto/client.h"
 
@@ -24,15 +25,37 @@ static void print_review(const Pb__ConfigApplied *applied)
         fprintf(stderr, "drover: warning: %s\n", text_printable(applied->casualties[i]));
 }
 
+/* Puts the files that the configuration names in the request. It borrows them from the cluster. */
+static void attach_sources(const struct cluster *cluster, struct pool *pool,
+                           Pb__ConfigApply *request)
+{
+    request->n_sources = cluster->n_sources;
+    request->sources = pool_alloc(pool, cluster->n_sources, sizeof(void *));
+    for (size_t i = 0; i < cluster->n_sources; i++) {
+        const struct source_file *file = cluster->sources[i];
+        Pb__ConfigApply__Source *source = pool_alloc(pool, 1, sizeof(*source));
+
+        pb__config_apply__source__init(source);
+        source->name = (char *)file->name;
+        source->data = (ProtobufCBinaryData){ file->size, (uint8_t *)file->data };
+        request->sources[i] = source;
+    }
+}
+
 static int apply(const struct invocation *call, struct error *err)
 {
     AUTO_CLIENT struct client client = CLIENT_INIT;
     AUTO_STRBUF struct strbuf text = { 0 };
     AUTO_MESSAGE Pb__ConfigApplied *applied = NULL;
+    AUTO_CLUSTER struct cluster *cluster = NULL;
+    AUTO_POOL struct pool pool = { 0 };
     Pb__ConfigApply request = PB__CONFIG_APPLY__INIT;
 
-    if (fs_read(call->argv[0], CLUSTER_MAX_FILE_SIZE, &text, err) < 0)
+    if (fs_read(call->argv[0], CLUSTER_MAX_FILE_SIZE, &text, err) < 0 ||
+        cluster_parse(call->argv[0], strbuf_text(&text), text.length, &cluster, err) < 0 ||
+        cluster_read_sources(cluster, NULL, err) < 0)
         return error_result(err);
+    attach_sources(cluster, &pool, &request);
     request.file_name = call->argv[0];
     request.text = message_bytes(&text);
     request.dry_run = command_flag(call, "dry-run");

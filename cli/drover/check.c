@@ -2,7 +2,7 @@
 #include "base/error.h"
 #include "base/text.h"
 #include "cli/drover/commands.h"
-#include "config/cluster.h"
+#include "config/sources.h"
 
 #include <stdio.h>
 
@@ -10,7 +10,10 @@ static int run_check(const struct invocation *call, struct error *err)
 {
     AUTO_CLUSTER struct cluster *cluster = NULL;
 
-    if (cluster_load(call->argv[0], &cluster, err) < 0)
+    /* Whoever checks a configuration need not have its secrets, so a missing file is a warning. */
+    if (cluster_load(call->argv[0], &cluster, err) < 0 ||
+        cluster_read_sources(cluster, &cluster->warnings, err) < 0 ||
+        cluster_check_sources(cluster, false, err) < 0)
         return error_result(err);
     for (size_t i = 0; i < cluster->warnings.count; i++)
         fprintf(stderr, "drover: warning: %s\n", text_printable(cluster->warnings.items[i]));

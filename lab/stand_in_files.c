@@ -1,0 +1,116 @@
+/* The lab's configuration lies in another folder than the site's, and may lack some of its files.
+ */
+#include "base/fs.h"
+#include "base/hostlist.h"
+#include "base/xalloc.h"
+#include "config/sources.h"
+#include "lab/stand_in.h"
+#include "lab/view.h"
+
+#define KEYS(...) ((const char *const[]){ __VA_ARGS__, NULL })
+
+static const struct value null = { VALUE_NULL, .text = "" };
+
+PRINTF_LIKE(2, 3) static void skip(struct stand_in *s, const char *format, ...)
+{
+    va_list args;
+
+    va_start(args, format);
+    AUTO_FREE char *what = xvasprintf(format, args);
+    va_end(args);
+    strlist_addf(s->notes, "skipped: %s: %s", s->nodes, what);
+}
+
+static const struct value *full_path(struct stand_in *s, const char *name)
+{
+    AUTO_FREE char *path = source_path(s->site->file_name, name);
+    AUTO_FREE char *here = *path == '/' ? NULL : getcwd(NULL, 0);
+
+    return value_new_text(s->pool, here ? pool_printf(s->pool, "%s/%s", here, path)
+                                        : pool_printf(s->pool, "%s", path));
+}
+
+static bool can_read(struct stand_in *s, const char *name)
+{
+    return access(full_path(s, name)->text, R_OK) == 0;
+}
+
+static bool is_there_for_all(struct stand_in *s, const struct file_config *file)
+{
+    AUTO_STRLIST struct strlist nodes = { 0 };
+    struct error impossible;
+
+    hostlist_expand(s->nodes, &nodes, &impossible);
+    for (size_t i = 0; i < nodes.count; i++) {
+        AUTO_FREE char *name =
+            file_source_name(s->site, cluster_find_node(s->site, nodes.items[i]), file);
+
+        if (!can_read(s, name))
+            return false;
+    }
+    return true;
+}
+
+static void supply_files(struct stand_in *s)
+{
+    for (size_t i = 0; i < s->node->n_files; i++) {
+        const struct file_config *file = &s->node->files[i];
+        const char *name = file->source ?: file->template;
+
+        if (is_there_for_all(s, file)) {
+            stand_in_set(s, KEYS("files", file->path, file->source ? "source" : "template"),
+                         full_path(s, name));
+        } else {
+            stand_in_set(s, KEYS("files", file->path), &null);
+            skip(s, "the %s %s, as %s is not here", file->secret ? "secret" : "file", file->path,
+                 name);
+        }
+    }
+    if (s->node->n_files && lab_uses_host_root(s->lab, s->node))
+        skip(s, "'files': jobs see the host's files");
+}
+
+static void supply_password(struct stand_in *s)
+{
+    const struct value *site = value_get(value_get(s->node->merged, "power"), "password_file");
+    const struct member *power = NULL;
+
+    for (size_t i = 0; s->entry && i < s->entry->count; i++) {
+        if (streq(s->entry->members[i].key->text, "power"))
+            power = &s->entry->members[i];
+    }
+
+    const struct value *own = power ? value_get(power->value, "password_file") : NULL;
+
+    /* Unless the lab has taken the BMC away, or has put one of its own in its place. */
+    if (site && !(power && power->value->kind == VALUE_NULL) &&
+        (!own || streq(own->text, site->text)))
+        stand_in_set(s, KEYS("power", "password_file"),
+                     can_read(s, site->text) ? full_path(s, site->text) : &null);
+}
+
+static void supply_services(struct stand_in *s)
+{
+    const char *init = s->node->services.init;
+    const char *why = NULL;
+
+    if (!init)
+        return;
+    if (lab_uses_host_root(s->lab, s->node))
+        why = "jobs see the host's files";
+    else if (!s->lab->vms && streq(init, "systemd"))
+        why = "systemd needs a VM";
+    else if (!lab_image_source(s->lab, s->node->image))
+        why = "the default image has no init";
+    if (why) {
+        stand_in_set(s, KEYS("services"), &null);
+        skip(s, "'services': %s", why);
+    }
+}
+
+void stand_in_files(struct stand_in *stand_in)
+{
+    supply_files(stand_in);
+    supply_password(stand_in);
+    supply_services(stand_in);
+}
