@@ -3,6 +3,7 @@
 #include "agent/exec.h"
 #include "agent/health/health.h"
 #include "agent/jobs/jobs.h"
+#include "agent/jobs/traces.h"
 #include "agent/sharing.h"
 #include "agent/uplink.h"
 
@@ -15,6 +16,7 @@ const struct agent_module *const agent_modules[] = {
     &clients_module,
     &exec_module,
     &jobs_agent_module,
+    &traces_agent_module,
     NULL,
 };
 /* clang-format on */

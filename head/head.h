@@ -17,6 +17,7 @@ struct head {
     uint64_t revision;             /* of that configuration; 0 before the first apply */
     char ca_fingerprint[65];       /* SHA-256 of the CA's certificate, in hex */
     uint64_t last_audit_entry;
+    bool restart; /* when the loop ends, the program starts again */
     /* Each module's own state: */
     struct users *users;
     struct nodes *nodes;
@@ -26,6 +27,7 @@ struct head {
     struct holders *holders;
     struct boot_service *boot;
     struct jobs *jobs;
+    struct takeover *takeover;
 };
 
 enum node_event {

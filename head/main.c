@@ -5,8 +5,10 @@
 #include "base/fs.h"
 #include "base/log.h"
 #include "base/site.h"
+#include "base/spawn.h"
 #include "base/workers.h"
 #include "base/xalloc.h"
+#include "head/backup/backup.h"
 #include "head/db.h"
 #include "head/head.h"
 
@@ -40,6 +42,14 @@ static int claim_state_dir(struct head *head, const char *path, struct error *er
     return 0;
 }
 
+static int start_again(const struct head *head, struct error *err)
+{
+    AUTO_FREE char *program = spawn_sibling("droverd");
+
+    execv(program, (char *const *)SPAWN_ARGV(program, "--state-dir", head->state_dir));
+    return error_set(err, errno, "cannot run %s: %m", program);
+}
+
 static int run(const struct invocation *call, struct error *err)
 {
     static struct head head; /* threads use it until the process ends */
@@ -47,7 +57,8 @@ static int run(const struct invocation *call, struct error *err)
     size_t started = 0;
     int result = 0;
 
-    if (claim_state_dir(&head, state_dir ? state_dir : SITE_STATE_DIR, err) < 0)
+    if (claim_state_dir(&head, state_dir ? state_dir : SITE_STATE_DIR, err) < 0 ||
+        restore_install(head.state_dir, err) < 0)
         return error_result(err);
 
     AUTO_FREE char *db_path = xasprintf("%s/drover.db", head.state_dir);
@@ -70,6 +81,8 @@ static int run(const struct invocation *call, struct error *err)
     db_close(head.db);
     if (result < 0)
         return result;
+    if (head.restart)
+        return start_again(&head, err);
     log_info("stopped; jobs and nodes go on");
     _exit(0); /* exit handlers would pull libraries from under the worker threads */
 }

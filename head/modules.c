@@ -1,10 +1,12 @@
 #include "head/audit.h"
+#include "head/backup/backup.h"
 #include "head/boot/boot.h"
 #include "head/configuration.h"
 #include "head/gate.h"
 #include "head/images/catalog.h"
 #include "head/images/holders.h"
 #include "head/jobs/jobs.h"
+#include "head/jobs/takeover.h"
 #include "head/node_admin.h"
 #include "head/node_enrol.h"
 #include "head/node_health.h"
@@ -28,6 +30,8 @@ const struct head_module *const head_modules[] = {
     &relays_module,
     &boot_module,
     &jobs_module,
+    &takeover_module,
+    &backup_module,
     &node_admin_module,
     NULL,
 };

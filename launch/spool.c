@@ -103,7 +103,7 @@ bool spool_lock(int claim)
 
 int spool_refill(const char *folder, const ProtobufCMessage *setup, struct error *err)
 {
-    static const char *const stale[] = { SPOOL_CLAIM, SPOOL_RESULT, SPOOL_SCRATCH };
+    static const char *const stale[] = { SPOOL_CLAIM, SPOOL_RESULT, SPOOL_SCRATCH, SPOOL_LIMIT };
     AUTO_CLOSE int fd = open(spool_path(folder, SPOOL_LAUNCH).text, O_WRONLY | O_CLOEXEC);
     AUTO_STRBUF struct strbuf packed = { 0 };
 

@@ -5,6 +5,7 @@
  *     socket    where the shepherd listens
  *     claim     made by the first shepherd before anything runs, and locked until all has ended
  *     scratch   a link to the job's folder on the scratch disk, if it has one
+ *     limit     the last JobLimit, if there was one
  *     step-N    empty while the step runs, then its StepResult
  *     result    the JobResult; the shepherd's last act
  *
@@ -22,6 +23,7 @@
 #define SPOOL_SOCKET "socket"
 #define SPOOL_CLAIM "claim"
 #define SPOOL_SCRATCH "scratch"
+#define SPOOL_LIMIT "limit"
 #define SPOOL_RESULT "result"
 
 /* The descriptor on which a shepherd finds its socket, already listening. */

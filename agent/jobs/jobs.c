@@ -2,6 +2,7 @@
 
 #include "agent/jobs/results.h"
 #include "agent/jobs/topology.h"
+#include "agent/jobs/traces.h"
 #include "base/error.h"
 #include "base/fs.h"
 #include "base/xalloc.h"
@@ -97,7 +98,10 @@ static void on_signal(struct agent *agent, void *message, struct pending *reply)
 
 static void on_limit(struct agent *agent, void *message, struct pending *reply)
 {
-    pass_on(agent, ((Pb__JobLimit *)message)->attempt, message, reply);
+    const Pb__JobLimit *limit = message;
+
+    traces_note_limit(attempts_find(&agent->jobs->attempts, limit->attempt), limit);
+    pass_on(agent, limit->attempt, message, reply);
 }
 
 static void on_end(struct agent *agent, void *message, struct pending *reply)

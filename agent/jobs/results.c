@@ -1,5 +1,6 @@
 #include "agent/jobs/results.h"
 
+#include "agent/jobs/traces.h"
 #include "base/clock.h"
 #include "base/error.h"
 #include "base/log.h"
@@ -71,8 +72,10 @@ static void on_job_answered(const struct frame *reply, void *arg)
     struct held_attempt *attempt = arg;
 
     attempt->n_unanswered--;
-    if (was_recorded(attempt->all, reply))
-        attempts_drop(attempt);
+    if (!was_recorded(attempt->all, reply))
+        return;
+    traces_note_end(attempt);
+    attempts_drop(attempt);
 }
 
 static void report_steps(struct held_attempt *attempt)

@@ -4,6 +4,8 @@
 
 extern const struct command apply_command;
 extern const struct command audit_command;
+extern const struct command backup_command;
+extern const struct command restore_command;
 extern const struct command check_command;
 extern const struct command config_init_command;
 extern const struct command config_show_command;

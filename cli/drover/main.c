@@ -48,6 +48,8 @@ static const struct command drover = {
         &job_command,
         &usage_command,
         &audit_command,
+        &backup_command,
+        &restore_command,
         &simulate_command,
         &lab_command
     ),

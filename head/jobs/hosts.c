@@ -133,6 +133,16 @@ static void lose_seats(struct host *host, const char *why)
     }
 }
 
+/* A restored head may hear of a job from another node before it hears of this one's new boot. */
+static void lose_earlier_seats(struct host *host)
+{
+    for (struct seat *seat = LIST_FIRST(&host->seats), *next; seat; seat = next) {
+        next = LIST_NEXT(seat, on_host);
+        if (!seat->finished && !streq(seat->share->boot_id, host->node->boot_id))
+            seat_lose(seat, "has rebooted");
+    }
+}
+
 static void remove_host(struct host *host)
 {
     lose_seats(host, "was removed from the cluster");
@@ -159,7 +169,7 @@ void hosts_node_event(struct head *head, struct node *node, enum node_event even
         return;
     }
     if (event == NODE_REBOOTED)
-        lose_seats(host, "has rebooted");
+        lose_earlier_seats(host);
     host_report(host);
 }
 

@@ -56,6 +56,14 @@ uint64_t jobs_take_id(struct jobs *jobs)
     return id;
 }
 
+void jobs_skip_ids(struct jobs *jobs, uint64_t next)
+{
+    if (next <= jobs->next_id)
+        return;
+    jobs->next_id = next;
+    db_write(jobs->db, "UPDATE job_counter SET next_id = ?", DB_INT(next));
+}
+
 /* The first slot whose id is at least `id`. */
 static size_t find_slot(const struct jobs *jobs, uint64_t id)
 {

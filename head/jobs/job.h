@@ -88,6 +88,7 @@ void id_list_free(struct id_list *list);
 
 uint64_t jobs_peek_id(const struct jobs *jobs);
 uint64_t jobs_take_id(struct jobs *jobs);
+void jobs_skip_ids(struct jobs *jobs, uint64_t next); /* no id below `next` will be issued */
 
 /* Takes over the record. */
 struct job *job_add(struct jobs *jobs, Pb__JobRecord *record);

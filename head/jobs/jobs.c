@@ -6,6 +6,7 @@
 #include "head/jobs/restore.h"
 #include "head/jobs/run.h"
 #include "head/jobs/submissions.h"
+#include "head/jobs/takeover.h"
 #include "head/jobs/usage.h"
 
 #include <event2/event.h>
@@ -24,7 +25,7 @@ static const struct handler handlers[] = {
     { &pb__cluster_get__descriptor, ROLE_USER | MESSAGE_QUERY, handle_cluster_get },
     { &pb__usage_get__descriptor, ROLE_USER | MESSAGE_QUERY, handle_usage_get },
     { &pb__reservation_change__descriptor, ROLE_ADMIN, handle_reservation_change },
-    { &pb__job_sync__descriptor, ROLE_NODE, handle_job_sync },
+    { &pb__job_sync__descriptor, ROLE_NODE, takeover_handle_sync },
     { &pb__job_result__descriptor, ROLE_NODE, handle_job_result },
     { &pb__step_result__descriptor, ROLE_NODE, handle_step_result },
     { 0 },
@@ -115,6 +116,7 @@ static void report_status(struct head *head, struct head_status *status)
 const struct head_module jobs_module = {
     .start = start,
     .handlers = handlers,
+    .admit = takeover_admit,
     .check_config = check_config,
     .list_casualties = list_casualties,
     .config_applied = config_applied,

@@ -6,6 +6,7 @@
 #include "head/jobs/hosts.h"
 #include "head/jobs/step.h"
 #include "head/jobs/submissions.h"
+#include "head/jobs/ticket.h"
 #include "head/users.h"
 #include "proto/conn.h"
 
@@ -48,7 +49,11 @@ static void send_launch(struct seat *seat, const struct strbuf *env, Pb__BatchSc
     const struct node_config *config = seat->host->node->config;
     Pb__Attempt attempt = run_attempt(run);
     Pb__JobLaunch launch = PB__JOB_LAUNCH__INIT;
+    AUTO_STRBUF struct strbuf ticket = { 0 };
 
+    if (seat_index(seat) == 0)
+        ticket_write(run->job, &ticket);
+    launch.ticket = message_bytes(&ticket);
     launch.attempt = &attempt;
     launch.boot_id = seat->share->boot_id;
     launch.user = run->user;

@@ -78,7 +78,7 @@ static void drain(struct seat *seat, const char *failure)
         node_drain(seat->host->node, reason);
 }
 
-static void note_result(struct seat *seat, const Pb__JobResult *result)
+void seat_note_result(struct seat *seat, const Pb__JobResult *result)
 {
     struct run *run = seat->run;
     const bool has_script = run->record->info->batch && seat_index(seat) == 0;
@@ -126,7 +126,7 @@ int handle_job_result(struct request *request, struct error *err)
 
     struct seat *seat = seat_find(host, result->attempt);
     if (seat && !seat->finished)
-        note_result(seat, result);
+        seat_note_result(seat, result);
     else
         forget_stale(host, result->attempt->job);
     request_reply_durable(request, NULL);

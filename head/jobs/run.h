@@ -79,6 +79,9 @@ static inline bool may_requeue(const Pb__JobInfo *info)
 void seat_finish(struct seat *seat);
 void seat_lose(struct seat *seat, const char *why);
 
+/* Acts on the result that the seat's node has sent. It may free the run. */
+void seat_note_result(struct seat *seat, const Pb__JobResult *result);
+
 void seat_leave_host(struct seat *seat);
 struct seat *seat_find(struct host *host, const Pb__Attempt *attempt); /* NULL if there is none */
 

@@ -1,0 +1,324 @@
+#include "head/jobs/adopt.h"
+
+#include "base/log.h"
+#include "head/jobs/array.h"
+#include "head/jobs/dependency.h"
+#include "head/jobs/handlers.h"
+#include "head/jobs/history.h"
+#include "head/jobs/life.h"
+#include "head/jobs/queue.h"
+#include "head/jobs/submissions.h"
+#include "head/jobs/ticket.h"
+#include "head/nodes.h"
+
+struct adoption {
+    Pb__JobRecord *record; /* until its job has it */
+    Pb__AttemptTrace *trace;
+    uint32_t attempt;
+    bool entered; /* its job has the record, but is not yet on its nodes */
+};
+
+static void adoption_free(void *arg)
+{
+    struct adoption *adoption = arg;
+
+    message_free(adoption->record);
+    message_free(adoption->trace);
+    free(adoption);
+}
+
+void adoptions_add(struct adoptions *all, struct jobs *jobs, const struct node *node,
+                   Pb__AttemptTraces *traces)
+{
+    while (traces->n_traces > 0) {
+        AUTO_MESSAGE Pb__AttemptTrace *trace = traces->traces[--traces->n_traces];
+        AUTO_MESSAGE Pb__JobRecord *record = ticket_read(jobs->head, &trace->ticket, node);
+
+        if (!record) {
+            log_warning("node %s tells of a job that this cluster never gave it", node->name);
+            continue;
+        }
+
+        const uint64_t id = record->info->job;
+        const uint32_t attempt = record->info->restarts;
+        struct adoption *known = map_get_id(&all->by_job, id);
+
+        if (known && known->attempt >= attempt)
+            continue;
+        if (known)
+            adoption_free(map_remove_id(&all->by_job, id));
+        known = xmalloc(sizeof(*known));
+        *known = (struct adoption){ take_ptr(&record), take_ptr(&trace), attempt, false };
+        map_put_id(&all->by_job, id, known);
+    }
+}
+
+/* Whatever the run's other nodes still have of it is stale, and ends when they say so. */
+static void leave_nodes(const struct run_key *key)
+{
+    struct run *run;
+
+    for (size_t i = 0; (run = run_find(key)) && i < run->n_seats; i++) {
+        if (!run->seats[i].finished)
+            seat_finish(&run->seats[i]);
+    }
+}
+
+static void end_unseen(struct run *run, Pb__JobState state, int64_t end_ms)
+{
+    const struct run_key key = run_key(run, 0);
+
+    if (!run_ending(run) || state == STATE(REQUEUED))
+        run_end(run, &(struct run_end){
+                         .state = state, .requeue = state == STATE(REQUEUED), .time_ms = end_ms });
+    leave_nodes(&key);
+}
+
+void adopt_unknown_end(struct run *run, int64_t end_ms)
+{
+    if (!run_ending(run))
+        field_set_text(&run->record->info->failure,
+                       "it ended after the backup that the head was restored from; how is unknown");
+    end_unseen(run, STATE(CANCELLED), end_ms);
+}
+
+static void replay_end(struct run *run, const Pb__AttemptTrace *trace)
+{
+    const struct run_key key = run_key(run, 0);
+    Pb__JobResult result = *trace->result;
+    Pb__JobSpec *spec = run->record->info->spec;
+
+    /* The old head has mailed the user, and drained the node. */
+    while (spec->n_mail_types > 0)
+        free(spec->mail_types[--spec->n_mail_types]);
+    result.node_failure = "";
+    if (!run->seats[0].host || run->seats[0].finished ||
+        !(result.timed_out || (result.batch && result.script_ended_first))) {
+        adopt_unknown_end(run, trace->end_ms);
+    } else if (result.batch) {
+        seat_note_result(&run->seats[0], &result);
+        leave_nodes(&key);
+    } else {
+        end_unseen(run, STATE(TIMEOUT), trace->end_ms);
+    }
+}
+
+/* The job keeps its own spec, which the tallies and the namesakes know it by. */
+static void replace_record(struct job *job, Pb__JobRecord *record)
+{
+    Pb__JobInfo *old = job_record(job)->info;
+    Pb__JobSpec *spec = record->info->spec;
+
+    record->info->spec = old->spec;
+    old->spec = spec;
+    message_free(job->record);
+    job->record = record;
+    dependency_unlink(job);
+    job_withdraw(job);
+}
+
+static struct job *find_waiting_task(const struct job_array *array, uint32_t task)
+{
+    struct job *job;
+
+    TAILQ_FOREACH (job, &array->waiting, in_array) {
+        if (job_record(job)->run)
+            break; /* those from here on have just been entered */
+        if (taskset_contains(&job->tasks, task))
+            return job;
+    }
+    return NULL;
+}
+
+static void take_task_from(struct job *rest, uint32_t task)
+{
+    Pb__JobInfo *info = job_record(rest)->info;
+    struct task_range range;
+    const struct taskset one = taskset_single(task, &range);
+
+    taskset_subtract(&rest->tasks, &one);
+    tally_add(rest->jobs, info, -1);
+    info->array_task = taskset_next(&rest->tasks, 0);
+    field_take_text(&info->array_pending,
+                    rest->tasks.count > 1 ? taskset_text(&rest->tasks) : NULL);
+    job_save(rest);
+    job_withdraw(rest);
+    job_touch(rest);
+}
+
+/* For the task that keeps the id of a job with several: the others get a new one. */
+static void split_off_others(struct job *job, uint32_t task)
+{
+    struct task_range range;
+    const struct taskset one = taskset_single(task, &range);
+    AUTO_TASKSET struct taskset others = taskset_intersection(&job->tasks, &job->tasks);
+
+    taskset_subtract(&others, &one);
+    array_split(job, &others);
+}
+
+static bool enter_known(struct job *job, struct adoption *adoption)
+{
+    const uint32_t task = adoption->record->info->array_task;
+    const uint32_t attempt = job_record(job)->info->restarts;
+
+    if (job->ended || attempt > adoption->attempt || (job->run && attempt == adoption->attempt) ||
+        (job->array && !taskset_contains(&job->tasks, task)))
+        return false;
+    if (job->run)
+        end_unseen(job->run, STATE(REQUEUED), adoption->record->info->start_time * 1000);
+    if (job->tasks.count > 1)
+        split_off_others(job, task);
+    replace_record(job, take_ptr(&adoption->record));
+    return true;
+}
+
+static void store_submission(struct adoptions *all, struct jobs *jobs,
+                             const struct adoption *adoption)
+{
+    const Pb__JobInfo *info = adoption->record->info;
+    const Pb__AttemptTrace *trace = adoption->trace;
+    const uint64_t id = info->array_job ? info->array_job : info->job;
+    Pb__Submit submit = PB__SUBMIT__INIT;
+    uint64_t stored = 0;
+    struct error ignored;
+
+    if (!trace->user || !trace->batch || map_get_id(&all->submissions, id) ||
+        db_query(jobs->db, id_from_row, &stored, &ignored,
+                 "SELECT job FROM submissions WHERE job = ?", DB_INT(id)) < 0)
+        return;
+    map_put_id(&all->submissions, id, all);
+    submit.script = trace->batch->script;
+    submit.argv = trace->batch->argv;
+    submit.env = trace->batch->env;
+    if (stored)
+        submission_keep(jobs, id);
+    else
+        submission_store(jobs, id, trace->user, &submit);
+}
+
+/* An array that the backup lacks is made of the tasks that the nodes know. */
+static struct job_array *find_array(struct jobs *jobs, uint64_t id,
+                                    const struct map *tasks_by_array)
+{
+    struct job_array *array = array_open(jobs, id);
+    struct id_list *tasks = map_get_id(tasks_by_array, id);
+    struct taskset set = { 0 };
+
+    if (array)
+        return array;
+    id_list_sort(tasks);
+    for (size_t i = 0; i < tasks->count; i++)
+        taskset_append(&set, tasks->ids[i]);
+    return array_create(jobs, id, &set, 0);
+}
+
+static bool enter_new(struct adoptions *all, struct jobs *jobs, struct adoption *adoption,
+                      const struct map *tasks_by_array)
+{
+    const Pb__JobInfo *info = adoption->record->info;
+    AUTO_MESSAGE Pb__JobRecord *past = history_find(jobs, info->job);
+
+    if (past && past->info->restarts >= adoption->attempt)
+        return false;
+
+    struct job_array *array =
+        info->array_job ? find_array(jobs, info->array_job, tasks_by_array) : NULL;
+    struct job *rest = array ? find_waiting_task(array, info->array_task) : NULL;
+
+    /* The backup has the task under another id, and one of the two has to give way. */
+    if (rest && rest->tasks.count == 1)
+        return false;
+    if (rest)
+        take_task_from(rest, info->array_task);
+    if (past)
+        history_supersede(jobs, info->job);
+    store_submission(all, jobs, adoption);
+    job_enter(jobs, take_ptr(&adoption->record), array);
+    return true;
+}
+
+static void free_id_list(void *list)
+{
+    id_list_free(list);
+    free(list);
+}
+
+static void list_adoptions(const struct adoptions *all, struct id_list *ids,
+                           struct map *tasks_by_array)
+{
+    const struct adoption *adoption;
+
+    for (struct map_cursor at = map_start(&all->by_job); (adoption = map_next(&at));) {
+        const Pb__JobInfo *info = adoption->record->info;
+        struct id_list *tasks = map_get_id(tasks_by_array, info->array_job);
+
+        if (!tasks)
+            map_put_id(tasks_by_array, info->array_job, tasks = xcalloc(1, sizeof(*tasks)));
+        id_list_add(tasks, info->array_task);
+        id_list_add(ids, info->job);
+    }
+    id_list_sort(ids);
+}
+
+/* New jobs first: by then a job that stood for many tasks has lost those that ran by themselves. */
+static void enter_all(struct adoptions *all, struct jobs *jobs, const struct id_list *ids,
+                      const struct map *tasks_by_array)
+{
+    for (size_t i = 0; i < ids->count; i++) {
+        struct adoption *adoption = map_get_id(&all->by_job, ids->ids[i]);
+
+        if (!job_find(jobs, ids->ids[i]))
+            adoption->entered = enter_new(all, jobs, adoption, tasks_by_array);
+    }
+    for (size_t i = 0; i < ids->count; i++) {
+        struct adoption *adoption = map_get_id(&all->by_job, ids->ids[i]);
+        struct job *job = job_find(jobs, ids->ids[i]);
+
+        if (job && !adoption->entered)
+            adoption->entered = enter_known(job, adoption);
+    }
+}
+
+static void bring_up_to_date(struct job *job, const struct adoption *adoption)
+{
+    const Pb__AttemptTrace *trace = adoption->trace;
+
+    if (adoption->entered) {
+        job_record(job)->dependency_met = true;
+        run_restore(job);
+        job_save(job);
+        job_touch(job);
+        dependency_tell(job);
+    }
+    if (!job->run || job->run->record->info->restarts != adoption->attempt)
+        return;
+    if (trace->result)
+        replay_end(job->run, trace);
+    else if (trace->time_limit_s && trace->time_limit_s != job->run->record->time_limit_s)
+        run_set_time_limit(job->run, MAX(MIN(trace->time_limit_s, INT32_MAX), -1));
+}
+
+size_t adoptions_settle(struct adoptions *all, struct jobs *jobs)
+{
+    AUTO_IDS struct id_list ids = { 0 };
+    struct map tasks_by_array = { 0 };
+    size_t n_entered = 0;
+
+    list_adoptions(all, &ids, &tasks_by_array);
+    if (ids.count)
+        jobs_skip_ids(jobs, ids.ids[ids.count - 1] + 1);
+    /* All are entered before any ends, or an array would seem to be over after its first task. */
+    enter_all(all, jobs, &ids, &tasks_by_array);
+    for (size_t i = 0; i < ids.count; i++) {
+        const struct adoption *adoption = map_get_id(&all->by_job, ids.ids[i]);
+        struct job *job = job_find(jobs, ids.ids[i]);
+
+        n_entered += adoption->entered;
+        if (job)
+            bring_up_to_date(job, adoption);
+    }
+    map_free(&tasks_by_array, free_id_list);
+    map_free(&all->by_job, adoption_free);
+    return n_entered;
+}

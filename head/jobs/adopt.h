@@ -1,0 +1,19 @@
+/* Brings a restored head's jobs up to date with what the nodes have run since the backup. */
+#pragma once
+#include "head/jobs/run.h"
+#include "proto/backup.pb-c.h"
+
+/* The newest attempt of each job that the nodes know of. Zeroed is empty. */
+struct adoptions {
+    struct map by_job;
+    struct map submissions; /* stored by an earlier round, and perhaps not yet committed */
+};
+
+/* Takes the traces out of the message. */
+void adoptions_add(struct adoptions *all, struct jobs *jobs, const struct node *node,
+                   Pb__AttemptTraces *traces);
+/* Enters them all, running or ended, and forgets them. Returns how many were news. */
+size_t adoptions_settle(struct adoptions *all, struct jobs *jobs);
+
+/* Ends a run that has left its nodes without a trace of how. It must not run a second time. */
+void adopt_unknown_end(struct run *run, int64_t end_ms);

@@ -1,0 +1,262 @@
+#include "head/jobs/takeover.h"
+
+#include "base/log.h"
+#include "head/jobs/adopt.h"
+#include "head/jobs/handlers.h"
+#include "head/jobs/hosts.h"
+#include "proto/conn.h"
+
+#include <event2/event.h>
+
+/* An agent may take 40 s to give up on a head that vanished. Commands wait for 60 s. */
+#define WAIT_MS 50000
+#define TICK_MS 1000
+#define CLOCK_SLACK_S 3600
+
+/* The old head may have issued ids that no node has heard of. */
+#define SKIPPED_IDS 1000000
+#define SKIPPED_IDS_PER_S 10
+#define MAX_SKIPPED_S (INT64_C(365) * 86400)
+#define CEILING_MARGIN 100000
+#define MAX_CEILING_LEAD 1000000000 /* beyond that, a node is lying */
+
+struct takeover {
+    struct jobs *jobs;
+    int64_t backup_time; /* 0 if this head was never restored */
+    bool ids_skipped, waiting;
+    int64_t wait_until_ms;
+    struct map done;     /* the names in nodes_taken_over */
+    struct map answered; /* from a node's name to its struct held_sync */
+    struct adoptions adoptions;
+    uint64_t ceiling;
+};
+
+struct held_sync {
+    struct request *request;
+    char node[];
+};
+
+static void tell_ceiling(const struct takeover *takeover, struct conn *link)
+{
+    Pb__JobIdCeiling notice = PB__JOB_ID_CEILING__INIT;
+
+    notice.ceiling = takeover->ceiling;
+    if (link && notice.ceiling)
+        conn_notify(link, &notice.base);
+}
+
+static void raise_ceiling(struct takeover *takeover)
+{
+    struct jobs *jobs = takeover->jobs;
+    const struct host *host;
+
+    if (jobs_peek_id(jobs) + CEILING_MARGIN / 2 < takeover->ceiling)
+        return;
+    takeover->ceiling = jobs_peek_id(jobs) + CEILING_MARGIN;
+    for (struct map_cursor at = map_start(&jobs->hosts); (host = map_next(&at));)
+        tell_ceiling(takeover, host_link(host));
+}
+
+/* A job's steps since the backup are unknown here, but their numbers are taken. */
+static void skip_held_steps(struct host *host, const Pb__JobSync *sync)
+{
+    for (size_t i = 0; i < sync->n_held; i++) {
+        const Pb__JobSync__Held *held = sync->held[i];
+        struct seat *seat = held->attempt ? seat_find(host, held->attempt) : NULL;
+
+        for (size_t n = 0; seat && n < held->n_steps; n++)
+            seat->run->next_step = MAX(seat->run->next_step, held->steps[n] + 1);
+    }
+}
+
+static int sync_jobs(struct request *request, struct error *err)
+{
+    struct takeover *takeover = request->head->takeover;
+
+    if (takeover->backup_time)
+        skip_held_steps(host_of(takeover->jobs, request->node), request->message);
+    tell_ceiling(takeover, request->node->link);
+    return handle_job_sync(request, err);
+}
+
+static bool is_held(struct host *host, const Pb__JobSync *sync, const struct seat *seat)
+{
+    for (size_t i = 0; i < sync->n_held; i++) {
+        if (sync->held[i]->attempt && seat_find(host, sync->held[i]->attempt) == seat)
+            return true;
+    }
+    return false;
+}
+
+/* To any other head, an attempt that its node lacks is one whose launch never arrived. */
+static void end_vanished(struct host *host, const Pb__JobSync *sync, int64_t backup_time)
+{
+    for (struct seat *seat = LIST_FIRST(&host->seats), *next; seat; seat = next) {
+        next = LIST_NEXT(seat, on_host);
+        if (seat_index(seat) == 0 && !seat->finished && !is_held(host, sync, seat) &&
+            streq(seat->share->boot_id, host->node->boot_id))
+            adopt_unknown_end(seat->run, backup_time * 1000);
+    }
+}
+
+static void release_sync(void *arg)
+{
+    AUTO_FREE struct held_sync *held = arg;
+    struct request *request = held->request;
+    struct takeover *takeover = request->head->takeover;
+    struct error err;
+
+    if (pending_abandoned(request->pending)) {
+        request_reply(request, NULL);
+        return;
+    }
+    request->node = nodes_find(request->head, held->node);
+    end_vanished(host_of(takeover->jobs, request->node), request->message, takeover->backup_time);
+    map_put(&takeover->done, held->node, takeover);
+    db_write(request->head->db, "INSERT OR IGNORE INTO nodes_taken_over VALUES (?)",
+             DB_TEXT(held->node));
+    if (sync_jobs(request, &err) < 0)
+        request_fail(request, &err);
+}
+
+static void settle(struct takeover *takeover)
+{
+    struct jobs *jobs = takeover->jobs;
+    size_t n_jobs = adoptions_settle(&takeover->adoptions, jobs);
+
+    if (takeover->waiting || n_jobs)
+        log_info("took over %zu node%s, and %zu job%s that started after the backup",
+                 map_count(&takeover->answered), plural(map_count(&takeover->answered)), n_jobs,
+                 plural(n_jobs));
+    if (takeover->waiting)
+        db_write(jobs->db, "UPDATE takeover SET settled = 1");
+    takeover->waiting = false;
+    raise_ceiling(takeover);
+    map_free(&takeover->answered, release_sync);
+}
+
+static void on_traces(const struct frame *reply, void *arg)
+{
+    struct held_sync *held = arg;
+    struct head *head = held->request->head;
+    struct takeover *takeover = head->takeover;
+    struct jobs *jobs = takeover->jobs;
+    AUTO_MESSAGE Pb__AttemptTraces *traces = NULL;
+    struct error err;
+
+    if (!reply) {
+        release_sync(held); /* which has lost its link too */
+        return;
+    }
+    if (frame_unpack(reply, &pb__attempt_traces__descriptor, &traces, &err) < 0) {
+        log_warning("the jobs that %s started after the backup are lost: %s", held->node,
+                    err.cause);
+    } else {
+        if (traces->id_ceiling < jobs_peek_id(jobs) + MAX_CEILING_LEAD)
+            jobs_skip_ids(jobs, traces->id_ceiling);
+        adoptions_add(&takeover->adoptions, jobs, nodes_find(head, held->node), traces);
+    }
+
+    struct held_sync *earlier = map_remove(&takeover->answered, held->node);
+
+    if (earlier)
+        request_reply(earlier->request, NULL);
+    free(earlier);
+    map_put(&takeover->answered, held->node, held);
+    if (!takeover->waiting || map_count(&takeover->answered) >= head->cluster->n_nodes)
+        settle(takeover);
+}
+
+int takeover_handle_sync(struct request *request, struct error *err)
+{
+    const struct takeover *takeover = request->head->takeover;
+    const char *name = request->node->name;
+    Pb__AttemptTracesGet get = PB__ATTEMPT_TRACES_GET__INIT;
+
+    if (!takeover->backup_time || map_get(&takeover->done, name))
+        return sync_jobs(request, err);
+
+    struct held_sync *held = xmalloc(sizeof(*held) + strlen(name) + 1);
+
+    held->request = request;
+    memcpy(held->node, name, strlen(name) + 1);
+    get.since = takeover->backup_time - CLOCK_SLACK_S;
+    conn_call(request->node->link, &get.base, on_traces, held);
+    return 0;
+}
+
+int takeover_admit(const struct request *request, struct error *err)
+{
+    if (!request->user || !request->head->takeover->waiting)
+        return 0;
+    return error_set(err, ENOTCONN, "the head was restored, and waits to hear from its nodes");
+}
+
+static void on_tick(UNUSED int fd, UNUSED short what, void *arg)
+{
+    struct takeover *takeover = arg;
+
+    if (!takeover->waiting)
+        raise_ceiling(takeover);
+    else if (clock_steady_ms() >= takeover->wait_until_ms || !takeover->jobs->cluster->n_nodes)
+        settle(takeover);
+}
+
+static int load_state(sqlite3_stmt *row, void *arg, UNUSED struct error *err)
+{
+    struct takeover *takeover = arg;
+
+    takeover->backup_time = sqlite3_column_int64(row, 0);
+    takeover->ids_skipped = sqlite3_column_int(row, 1);
+    takeover->waiting = !sqlite3_column_int(row, 2);
+    return 0;
+}
+
+static int load_node(sqlite3_stmt *row, void *arg, UNUSED struct error *err)
+{
+    map_put(&((struct takeover *)arg)->done, db_text(row, 0), arg);
+    return 0;
+}
+
+/* The older the backup, the further: so also a second restore of it passes the first one's ids. */
+static void skip_ids(struct takeover *takeover)
+{
+    struct jobs *jobs = takeover->jobs;
+    int64_t age_s = MIN(MAX(now_s() - takeover->backup_time, 0), MAX_SKIPPED_S);
+
+    jobs_skip_ids(jobs, jobs_peek_id(jobs) + SKIPPED_IDS + SKIPPED_IDS_PER_S * age_s);
+    db_write(jobs->db, "UPDATE takeover SET ids_skipped = 1");
+    log_info("this state is a backup, %" PRId64 " s old; job ids go on from %" PRIu64, age_s,
+             jobs_peek_id(jobs));
+}
+
+static int start(struct head *head, struct error *err)
+{
+    struct takeover *takeover = head->takeover = xcalloc(1, sizeof(*takeover));
+
+    takeover->jobs = head->jobs;
+    takeover->wait_until_ms = clock_steady_ms() + WAIT_MS;
+    if (db_query(head->db, load_state, takeover, err,
+                 "SELECT backup_time, ids_skipped, settled FROM takeover") < 0 ||
+        db_query(head->db, load_node, takeover, err, "SELECT name FROM nodes_taken_over") < 0)
+        return error_result(err);
+    if (takeover->backup_time && !takeover->ids_skipped)
+        skip_ids(takeover);
+    on_tick(-1, 0, takeover);
+    event_add(event_new(head->base, -1, EV_PERSIST, on_tick, takeover), TIMEVAL_MS(TICK_MS));
+    return 0;
+}
+
+static void report(struct head *head, struct head_status *status)
+{
+    const struct takeover *takeover = head->takeover;
+
+    if (takeover->waiting)
+        strlist_addf(&status->problems,
+                     "the head was restored, and has heard from %zu of %zu nodes; jobs wait for "
+                     "the rest, for at most %d s more",
+                     map_count(&takeover->answered), head->cluster->n_nodes,
+                     (int)MAX((takeover->wait_until_ms - clock_steady_ms()) / 1000, 0));
+}
+
+const struct head_module takeover_module = { .start = start, .status = report };

@@ -1,0 +1,13 @@
+/*
+ * A job's record, sealed by the head and left with the job's first node. A head that is restored
+ * from an earlier backup learns of the job from it, and the node cannot forge or change one.
+ */
+#pragma once
+#include "base/strbuf.h"
+#include "head/jobs/job.h"
+
+void ticket_write(const struct job *job, struct strbuf *out); /* of the record as last saved */
+
+/* The record, which the caller frees; NULL unless this cluster's authority gave it to that node. */
+Pb__JobRecord *ticket_read(struct head *head, const ProtobufCBinaryData *ticket,
+                           const struct node *node);

@@ -1,0 +1,176 @@
+# Backups, and a restored head that takes over running nodes.
+# shellcheck disable=SC2016
+
+load ../jobs
+load ../images
+
+setup_file() {
+    jobs_lab 2 8 <<'END'
+partitions:
+  main: {nodes: "n[1-2]", default: true}
+scheduler: {lost_after: 1h, kill_wait: 1s}
+END
+    mkdir "$BATS_FILE_TMPDIR/root"
+    seq 100000 >"$BATS_FILE_TMPDIR/root/numbers"
+    image import data "$BATS_FILE_TMPDIR/root"
+}
+teardown_file() { lab_down; }
+setup() { BACKUP=$BATS_TEST_TMPDIR/backup.tar; }
+teardown() { clear_queue; }
+
+# Another machine: it has the head's address and the backup, and nothing else.
+replace_head() {
+    lab fault head-kill
+    rm -rf "$LAB/state"
+    on_head drover restore "$BACKUP"
+    lab fault head-start
+}
+
+# noting NAME: a job that notes each start in NAME, and lasts until the gate NAME.go opens.
+noting() { echo "echo \${SLURM_ARRAY_TASK_ID:-up} >>$1; $(gated "$1.go")"; }
+
+has_rebooted() { [[ $(node_field "$1" boot_id) != "$2" ]]; }
+
+sorted() { sort -n "$(home_of user1)/$1" | xargs; }
+
+@test "a restored head has the configuration, images, queue, drains, audit log and authority" {
+    held=$(submit --hold --wrap 'echo $KEPT >kept' --export=ALL,KEPT=environment)
+    on_head drover node drain n2 'bad fan'
+    image export data "$BATS_TEST_TMPDIR/before.squashfs"
+    before=$(on_head drover status --json | jq -c '{ca_fingerprint, revision}')
+    boot=$(node_field n1 boot_id)
+    on_head drover backup "$BACKUP"
+    prints 600 stat -c %a "$BACKUP"
+
+    replace_head
+    prints "$before" eval "on_head drover status --json | jq -c '{ca_fingerprint, revision}'"
+    image export data - | cmp - "$BATS_TEST_TMPDIR/before.squashfs"
+    prints 'bad fan' node_field n2 drained
+    says 'reason="bad fan"' on_head drover audit
+    user1 scontrol release "$held"
+    soon environment written kept
+    prints "$boot" node_field n1 boot_id
+    run ! grep enrolled <(sed -n '/is a backup/,$p' "$LAB/logs/droverd.log")
+    on_head drover node resume n2
+}
+
+@test "jobs from before and after the backup are taken over, and none runs twice" {
+    old=$(submit --wrap "$(noting old)")
+    ended=$(submit --wrap "$(noting ended); exit 3")
+    held=$(submit --hold --wrap "$(noting held)")
+    quick=$(submit --hold --wrap 'echo up >>quick')
+    soon "up up" eval 'echo $(written old) $(written ended)'
+    on_head drover backup "$BACKUP"
+
+    open_gate ended.go
+    user1 scontrol release "$held,$quick"
+    new=$(submit -N2 -t 5 -J fresh --wrap "srun sh -c '$(noting new)'; srun -n1 echo more >more")
+    brief=$(submit --wrap 'echo up >>brief')
+    soon "up up" written new
+    on_head scontrol update "JobId=$new" TimeLimit=50
+    soon "FAILED COMPLETED COMPLETED" accounted "$ended,$quick,$brief" State -X
+    unseen=$(submit --hold --wrap true)
+
+    replace_head
+    prints "RUNNING RUNNING RUNNING" listed "$old,$held,$new" %T
+    prints "fresh user1 n[1-2] 50:00" listed "$new" '%j %u %N %l'
+    prints "FAILED|3:0 COMPLETED|0:0 COMPLETED|0:0" accounted "$ended,$quick,$brief" State,ExitCode -X
+    says 'srun -n1 echo more' user1 scontrol write batch_script "$new" -
+    (($(submit --wrap true) > unseen))
+    restart_head
+    for name in old held new; do open_gate "$name.go"; done
+    soon "COMPLETED COMPLETED COMPLETED" accounted "$old,$held,$new" State -X -D
+    prints more written more
+    for name in old ended held quick brief; do prints up written "$name"; done
+    prints "0/16/0/16" on_head sinfo --noheader --format=%C
+}
+
+@test "each task of an array runs once, whenever it started" {
+    early=$(submit --array=1-6%2 --wrap 'echo $SLURM_ARRAY_TASK_ID >>early; '"$(gated 'early$SLURM_ARRAY_TASK_ID')")
+    whole=$(submit --hold --array=1-3 --wrap 'echo $SLURM_ARRAY_TASK_ID >>whole')
+    after=$(submit -d "afterok:$early:$whole" --wrap 'echo up >>after')
+    soon "1 2" sorted early
+    on_head drover backup "$BACKUP"
+
+    open_gate early1
+    open_gate early3
+    user1 scontrol release "$whole"
+    late=$(submit --array=7-9 --wrap "$(noting late)")
+    soon "1 2 3 4" sorted early
+    soon "7 8 9" sorted late
+    soon "COMPLETED COMPLETED COMPLETED" accounted "$whole" State -X
+
+    replace_head
+    prints "RUNNING RUNNING RUNNING" listed "$late" %T
+    prints Dependency listed "$after" %r
+    for gate in early2 early4 early5 early6 late.go; do open_gate "$gate"; done
+    soon up written after
+    prints "1 2 3 4 5 6" sorted early
+    prints "1 2 3" sorted whole
+    soon "COMPLETED COMPLETED COMPLETED" accounted "$late" State -X -D
+    prints "7 8 9" sorted late
+}
+
+@test "a node that rebooted after the backup keeps the job that it has started since" {
+    on_head drover backup "$BACKUP"
+    boot=$(node_field n2 boot_id)
+    lab fault power-off n2
+    lab fault power-on n2
+    wait_until 60 has_rebooted n2 "$boot"
+    job=$(submit -N2 --wrap "$(noting rebooted)")
+    soon up written rebooted
+    replace_head
+    prints RUNNING listed "$job" %T
+    open_gate rebooted.go
+    soon COMPLETED accounted "$job" State -X -D
+    prints up written rebooted
+}
+
+@test "a job whose end the node no longer remembers does not run again" {
+    job=$(submit -w n1 --wrap "$(noting forgotten)")
+    soon up written forgotten
+    on_head drover backup "$BACKUP"
+    open_gate forgotten.go
+    wait_until 30 job_is "$job" COMPLETED
+    wait_until 30 on_head drover exec n1 -- sh -c \
+        'cd /proc/1/root/run/drover-agent && ! ls spool/1/*/launch && rm ended'
+    replace_head
+    soon CANCELLED accounted "$job" State -X -D
+    prints up written forgotten
+}
+
+@test "a running head asks before a restore, keeps its old state, and issues no id twice" {
+    on_head drover backup "$BACKUP"
+    run -1 on_head drover restore "$BACKUP" </dev/null
+    [[ $output == *--yes* ]]
+    on_head drover restore --yes "$BACKUP"
+    ls "$LAB"/state/replaced-*/drover.db
+    last=$(submit --array=1-100 --wrap true --hold)
+    user1 scontrol release "${last}_[1-50]"
+    last=$(submit --hold --wrap true)
+    zstd -c "$BACKUP" | on_head drover restore --yes -
+    (($(submit --wrap true) > last + 1000))
+}
+
+@test "a backup that is cut off, changed or foreign is refused, and changes nothing" {
+    local bad=$BATS_TEST_TMPDIR/bad.tar
+    on_head drover backup - >"$BACKUP"
+    says 'is whole' drover restore --dry-run "$BACKUP"
+    mkdir "$BATS_TEST_TMPDIR/opened"
+    tar -C "$BATS_TEST_TMPDIR/opened" -xf "$BACKUP"
+    (cd "$BATS_TEST_TMPDIR/opened" && sha256sum --quiet -c SHA256SUMS)
+    before=$(ls -A "$LAB/state")
+
+    for size in 1024 30000 -3000; do
+        head -c "$size" "$BACKUP" >"$bad"
+        says 'damaged or cut off' on_head drover restore --yes "$bad"
+    done
+    sed 's/SQLite format 3/SQLite format 4/' "$BACKUP" >"$bad"
+    says 'do not match their checksums' on_head drover restore --yes "$bad"
+    tar -C "$BATS_TEST_TMPDIR/opened" -cPf "$bad" DROVER-BACKUP --transform='s,^drover,../&,' drover.db
+    says 'other than a file or a folder' on_head drover restore --yes "$bad"
+    says 'not a backup' on_head drover restore --yes "$LAB/cluster.yaml"
+    prints "$before" ls -A "$LAB/state"
+    says 'for admins' user1 drover backup mine.tar
+    run ! ls "$(home_of user1)"/mine.tar*
+}
