@@ -1,6 +1,7 @@
 #include "base/error.h"
 #include "base/fs.h"
 #include "base/progress.h"
+#include "base/units.h"
 #include "base/xalloc.h"
 #include "images/source/read.h"
 #include "images/source/scratch.h"
@@ -10,6 +11,8 @@
 
 #define READ_SIZE (256 << 10)
 #define TAR_RECORD 512
+#define MAX_ENTRIES 10000000
+#define MAX_UNPACKED (1024 * GIB)
 #define WHITEOUT ".wh."
 #define OPAQUE_WHITEOUT ".wh..wh..opq"
 
@@ -101,6 +104,20 @@ static int apply_whiteout(struct tree *tree, const char *path, const char *name,
     return tree_hide(tree, hidden, opaque, err);
 }
 
+/* A few kilobytes of a compressed or sparse archive can stand for any amount. */
+static int check_expansion(const struct tree *tree, const char *path, uint64_t size,
+                           struct error *err)
+{
+    if (tree->n_inodes > MAX_ENTRIES)
+        error_set(err, EFBIG, "it has over %d files", MAX_ENTRIES);
+    else if (size > MAX_UNPACKED - tree->spool_size)
+        error_set(err, EFBIG, "with '%.200s' it would unpack to over %s", path,
+                  units_size(MAX_UNPACKED).text);
+    else
+        return 0;
+    return error_hint(err, "keep data on a shared file system, and not in an image");
+}
+
 static int add_entry(struct reader *reader, struct archive_entry *entry, struct error *err)
 {
     const char *path = archive_entry_pathname(entry), *original = archive_entry_hardlink(entry);
@@ -117,7 +134,8 @@ static int add_entry(struct reader *reader, struct archive_entry *entry, struct 
 
     struct inode *inode = tree_new_inode(reader->tree, entry);
 
-    if (tree_put(reader->tree, path, inode, err) < 0)
+    if (check_expansion(reader->tree, path, inode->size, err) < 0 ||
+        tree_put(reader->tree, path, inode, err) < 0)
         return error_result(err);
     if (inode->size == 0)
         return 0;
