@@ -30,6 +30,7 @@ struct agent {
     struct health *health;
     struct jobs *jobs;
     struct execs *execs;
+    struct upgrade *upgrade;
 };
 
 /* A message from the head. `message` is valid during the call; `reply` must be answered once. */

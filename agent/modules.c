@@ -5,6 +5,7 @@
 #include "agent/jobs/jobs.h"
 #include "agent/jobs/traces.h"
 #include "agent/sharing.h"
+#include "agent/upgrade.h"
 #include "agent/uplink.h"
 
 /* clang-format off */
@@ -17,6 +18,7 @@ const struct agent_module *const agent_modules[] = {
     &exec_module,
     &jobs_agent_module,
     &traces_agent_module,
+    &upgrade_module,
     NULL,
 };
 /* clang-format on */

@@ -14,5 +14,6 @@ extern const struct command fabric_command;
 extern const struct command image_command;
 extern const struct command node_command;
 extern const struct command node_show_command;
+extern const struct command node_upgrade_command;
 extern const struct command simulate_command;
 extern const struct command status_command;

@@ -143,6 +143,7 @@ const struct command node_command = {
     .summary = "Look at nodes, wait for them, or drain them\n"
                "NODES is a host list such as 'n[001-016],gpu1', @PARTITION, @profile:NAME or @all.",
     .example = "drover node list",
-    .subcommands = COMMAND_LIST(&list_command, &node_show_command, &wait_command,
-                                &node_check_command, &drain_command, &resume_command),
+    .subcommands =
+        COMMAND_LIST(&list_command, &node_show_command, &wait_command, &node_check_command,
+                     &drain_command, &resume_command, &node_upgrade_command),
 };

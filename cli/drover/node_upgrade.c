@@ -129,7 +129,8 @@ static int upgrade_node(const struct campaign *campaign, const Pb__NodeInfo *nod
 
     int result = call_node(&client, node->name, &finish.base, &pb__ok__descriptor, NULL, err);
 
-    if ((result < 0 && result != -ENOTCONN) || await_new_agent(&client, node, wanted->handle, err) < 0)
+    if ((result < 0 && result != -ENOTCONN) ||
+        await_new_agent(&client, node, wanted->handle, err) < 0)
         return error_result(err);
     return 1;
 }
@@ -197,7 +198,8 @@ static int check_head(struct client *client, struct error *err)
         return error_result(err);
     if (streq(status->release, DROVER_VERSION))
         return 0;
-    error_set(err, EPROTO, "the head runs release %s, and this is " DROVER_VERSION, status->release);
+    error_set(err, EPROTO, "the head runs release %s, and this is " DROVER_VERSION,
+              status->release);
     return error_hint(err, "restart droverd first: no node may be newer than the head");
 }
 

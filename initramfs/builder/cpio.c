@@ -8,6 +8,8 @@
 #include <zstd.h>
 
 #define ALIGNMENT 4
+#define MAGIC_SIZE 6
+#define FIELD_SIZE ((size_t)8)
 /* Higher levels save a tenth of the size, and keep the first node waiting for seconds. */
 #define COMPRESSION_LEVEL 5
 
@@ -60,6 +62,34 @@ void cpio_add_link(struct cpio *cpio, const char *path, const char *target)
 bool cpio_has(const struct cpio *cpio, const char *path)
 {
     return map_get(&cpio->paths, path);
+}
+
+static size_t read_field(const char *header, size_t index)
+{
+    char digits[FIELD_SIZE + 1] = "";
+
+    memcpy(digits, header + MAGIC_SIZE + index * FIELD_SIZE, FIELD_SIZE);
+    return strtoul(digits, NULL, 16);
+}
+
+void cpio_each_file(const struct cpio *cpio,
+                    void (*visit)(const char *path, const char *content, size_t size, void *arg),
+                    void *arg)
+{
+    enum { MODE = 1, SIZE = 6, NAME_SIZE = 11, FIELDS = 13 };
+
+    for (size_t at = 0; at < cpio->bytes.length;) {
+        const char *header = cpio->bytes.data + at;
+        const size_t name_at = at + MAGIC_SIZE + FIELDS * FIELD_SIZE,
+                     size = read_field(header, SIZE);
+        AUTO_FREE char *path = xasprintf("/%s", cpio->bytes.data + name_at);
+
+        at = name_at + read_field(header, NAME_SIZE);
+        at += padding_after(at);
+        if (S_ISREG(read_field(header, MODE)))
+            visit(path, cpio->bytes.data + at, size, arg);
+        at += size + padding_after(size);
+    }
 }
 
 int cpio_write(struct cpio *cpio, bool compress, int fd, struct error *err)

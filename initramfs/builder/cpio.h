@@ -22,6 +22,11 @@ void cpio_add_file(struct cpio *cpio, const char *path, mode_t mode, const struc
 void cpio_add_link(struct cpio *cpio, const char *path, const char *target);
 bool cpio_has(const struct cpio *cpio, const char *path);
 
+/* Visits the plain files, in the order in which they were added. */
+void cpio_each_file(const struct cpio *cpio,
+                    void (*visit)(const char *path, const char *content, size_t size, void *arg),
+                    void *arg);
+
 /* Ends the archive and writes it, padded so that another may follow. `compress` means zstd. */
 int cpio_write(struct cpio *cpio, bool compress, int fd, struct error *err);
 void cpio_free(struct cpio *cpio);
