@@ -52,10 +52,11 @@ cached() {
     ) 9>"$folder.lock" && echo "$folder"
 }
 
-# Prints the path of the default image's squashfs, and builds it if need be.
+# default_squashfs [--package P]...: prints the path of the default image, and builds it if need be.
+# shellcheck disable=SC2120
 default_squashfs() {
     local said
-    said=$(drover image build --cache-only 2>&1) || {
+    said=$(drover image build --cache-only "$@" 2>&1) || {
         echo "$said" >&2
         return 1
     }
