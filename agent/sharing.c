@@ -19,8 +19,9 @@
 /* What the block server does is seen only by looking. With every image complete, nothing runs. */
 #define FILLING_LOOK_MS 1000
 #define SLOW_LOOK_MS 10000
-#define FILLING_REPORT_MS 10000
-#define ON_DEMAND_REPORT_MS 60000
+/* Each report brings fresh peers. */
+#define EARLY_REPORT_MS 8000
+#define LATE_REPORT_MS 60000
 
 struct sharing {
     struct agent *agent;
@@ -132,17 +133,17 @@ static void look(struct sharing *sharing)
 {
     AUTO_MESSAGE Pb__ImagesHeld *held = list_held();
     bool filling = any_in_state(held, PB__HELD_IMAGE__STATE__FILLING);
-    bool fresh = clock_steady_ms() - sharing->changed_ms < SLOW_LOOK_MS;
+    int64_t calm_ms = clock_steady_ms() - sharing->changed_ms;
     size_t n_released;
 
     free(notes_list(NODE_NOTES_DIR, NOTE_RELEASED, &n_released));
     peer_server_expect(sharing->server, filling);
-    report(sharing, held, filling ? FILLING_REPORT_MS : ON_DEMAND_REPORT_MS);
+    report(sharing, held, filling || calm_ms < LATE_REPORT_MS ? EARLY_REPORT_MS : LATE_REPORT_MS);
     if (n_released && !sharing->collecting && holding_has_garbage()) {
         sharing->collecting = true;
         workers_submit(sharing->agent->workers, collect, collected, sharing);
     }
-    if (filling || (n_released && fresh))
+    if (filling || (n_released && calm_ms < SLOW_LOOK_MS))
         evtimer_add(sharing->timer, TIMEVAL_MS(FILLING_LOOK_MS));
     else if (n_released || any_in_state(held, PB__HELD_IMAGE__STATE__ON_DEMAND))
         evtimer_add(sharing->timer, TIMEVAL_MS(SLOW_LOOK_MS));

@@ -1,9 +1,13 @@
-PACKAGES += libkmod-dev musl-tools
+PACKAGES += libkmod-dev musl-tools zlib1g-dev
 
 PROGRAMS += drover-modprobe
 drover-modprobe_MAIN := initramfs/modprobe_main.c
 drover-modprobe_USES := initramfs base
-drover-modprobe_LIBS := -lkmod
+drover-modprobe_LIBS := -lkmod -lz
+
+drover-agent_LIBS += -lz
+droverd_USES += initramfs
+droverd_LIBS += -lz
 
 EXTRAS += $(BUILD)/bin/drover-init
 

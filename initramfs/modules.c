@@ -7,6 +7,7 @@
 #include "base/map.h"
 #include "base/strlist.h"
 #include "base/xalloc.h"
+#include "initramfs/gzip_modules.h"
 #include "initramfs/layout.h"
 
 #include <fnmatch.h>
@@ -44,7 +45,7 @@ static int load(struct kmod_ctx *library, const char *name, unsigned flags, stru
     kmod_list_foreach(item, found)
     {
         struct kmod_module *module = kmod_module_get_module(item);
-        int code = kmod_module_probe_insert_module(module, flags, NULL, NULL, NULL, NULL);
+        int code = gzip_module_probe(module, flags);
 
         if (code < 0)
             result = error_set(err, -code, "cannot load the module %s: %s",

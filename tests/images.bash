@@ -26,6 +26,24 @@ chunk_of() {
 
 damage_chunk() { printf rotten | dd of="$(chunk_file "$1")" bs=1 seek=9 conv=notrunc status=none; }
 
+# describe FOLDER: every entry, with all that an image keeps of it.
+describe() {
+    cd "$1" || return
+    find . ! -type s -printf '%p %y %m %U:%G %l' \( -type d -printf '\n' -o -printf ' %n %s\n' \) |
+        sort
+    find . -type c -exec stat -c '%n %t:%T' {} +
+    find . -type f -size -1000M -exec cksum {} + | sort
+    find . -print0 | sort -z | xargs -0 getfattr -h -d -m '^(user|security|trusted)' -e hex
+}
+
+# describe_image IMAGE: as the kernel sees it.
+describe_image() {
+    image export "$1" "$PWD/described.squashfs"
+    mkdir -p mounted
+    unshare --mount bash -c "$(declare -f describe)
+        mount -o loop,ro described.squashfs mounted && describe mounted"
+}
+
 # says TEXT COMMAND...: whether the command prints that, among other things.
 says() {
     local printed

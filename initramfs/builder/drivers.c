@@ -6,6 +6,7 @@
 #include "base/units.h"
 #include "base/xalloc.h"
 #include "initramfs/builder/cpio.h"
+#include "initramfs/gzip_modules.h"
 #include "initramfs/layout.h"
 
 #include <fnmatch.h>
@@ -186,6 +187,17 @@ static int add_firmware(struct picker *picker, struct kmod_module *module, struc
     return result;
 }
 
+/* So that libkmod can list a module's firmware. `copy` loses its ".gz". */
+static int unpack_if_gzip(char *copy, struct error *err)
+{
+    AUTO_STRBUF struct strbuf elf = { 0 };
+
+    if (!ends_with(copy, ".gz") || gzip_module_read(copy, &elf) < 0)
+        return 0;
+    *strrchr(copy, '.') = '\0';
+    return fs_replace(copy, elf.data, elf.length, 0600, false, err);
+}
+
 static int add_module(struct picker *picker, const char *name, struct error *err)
 {
     const char *relative = map_get(&picker->paths, name);
@@ -205,7 +217,7 @@ static int add_module(struct picker *picker, const char *name, struct error *err
         want(picker, needs.items[i]);
     if (streq(name, TRANSCEIVER_LIBRARY))
         want_by_path(picker, TRANSCEIVER_DRIVERS);
-    if (add_file(picker, path, err) < 0)
+    if (add_file(picker, path, err) < 0 || unpack_if_gzip(copy, err) < 0)
         return error_result(err);
     if (kmod_module_new_from_path(picker->library, copy, &module) < 0)
         return 0; /* it is in the index, but not in the image */

@@ -73,6 +73,8 @@ is_arriving() { compgen -G "$LAB/state/images/incoming/*"; }
     umoci new --image oci:v1
     umoci insert --image oci:v1 /bin/busybox /bin/sh
     umoci insert --image oci:v1 /etc/os-release /etc/os-release
+    umoci insert --image oci:v1 /etc/debian_version /etc/gone
+    umoci insert --image oci:v1 --whiteout /etc/gone
     image import pulled "oci:$PWD/oci"
     printf '%s\n' 'version: 0.1' "storage: {filesystem: {rootdirectory: $PWD/registry}}" \
         'http: {addr: "127.0.0.1:5000"}' >registry.yaml
@@ -84,6 +86,8 @@ is_arriving() { compgen -G "$LAB/state/images/incoming/*"; }
         done
         drover image import pulled docker://127.0.0.1:5000/os:v1"
     [[ $output == *"pulled@1 is unchanged"* ]]
+    umoci unpack --image oci:v1 expected
+    diff <(describe expected/rootfs) <(describe_image pulled)
 }
 
 @test "a build ignores a source that does not answer, and one more package adds few chunks" {

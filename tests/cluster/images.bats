@@ -22,23 +22,6 @@ teardown_file() { lab_down; }
 setup() { cd "$BATS_TEST_TMPDIR" || return; }
 teardown() { lab_logs_if_failed; }
 
-describe() {
-    cd "$1" || return
-    find . ! -type s -printf '%p %y %m %U:%G %l' \( -type d -printf '\n' -o -printf ' %n %s\n' \) |
-        sort
-    find . -type c -exec stat -c '%n %t:%T' {} +
-    find . -type f -size -1000M -exec cksum {} + | sort
-    find . -print0 | sort -z | xargs -0 getfattr -h -d -m '^(user|security|trusted)' -e hex
-}
-
-# describe_image IMAGE: as the kernel sees it.
-describe_image() {
-    image export "$1" "$PWD/described.squashfs"
-    mkdir -p mounted
-    unshare --mount bash -c "$(declare -f describe)
-        mount -o loop,ro described.squashfs mounted && describe mounted"
-}
-
 boot_id_is_not() { [[ $(node_field n1 boot_id) != "$1" ]]; }
 
 reboot_n1() {
@@ -218,7 +201,9 @@ END
     done
     says "its tags are v1" image import layers "oci:$PWD/oci:v2"
     find oci/blobs -type f -size +8k -exec truncate --size=-1 {} +
+    before=$(stored_files)
     says "does not match its digest" image import layers "oci:$PWD/oci"
+    prints "$before" stored_files
 }
 
 @test "an edit makes a version only if it succeeds, and diff shows just what it did" {

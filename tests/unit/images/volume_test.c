@@ -1,6 +1,7 @@
 /* The block server against the head's real HTTP server, with the test in the kernel's place. */
 #include "base/clock.h"
 #include "base/units.h"
+#include "images/blockd/spill.h"
 #include "images/blockd/volume.h"
 #include "images/node/cache.h"
 #include "images/node/notes.h"
@@ -38,6 +39,7 @@ static struct rig {
     size_t n_sessions;
     bool head_lies;
     struct fetcher_setup setup;
+    char *spill_dir;
     struct spill *spill;
     struct volume *volume;
     int kernel_fd;
@@ -148,6 +150,8 @@ static int set_up(UNUSED void **state)
 static int tear_down(UNUSED void **state)
 {
     volume_free(rig.volume);
+    spill_free(rig.spill);
+    free(rig.spill_dir);
     stop_head();
     close_fd(&rig.kernel_fd);
     event_base_free(rig.base);
@@ -292,6 +296,49 @@ static void only_reads_inside_the_image_are_served(UNUSED void **state)
     expect_reply(0, EINVAL);
 }
 
+static void start_bounded(uint64_t limit)
+{
+    volume_free(take_ptr(&rig.volume));
+    spill_free(rig.spill);
+    rig.spill = spill_open(rig.spill_dir);
+    spill_set_limit(rig.spill, limit);
+    start_server();
+}
+
+static uint64_t spilled_bytes(void)
+{
+    uint64_t bytes = 0;
+
+    for (size_t i = 0; i < rig.manifest.count; i++) {
+        if (cache_has(rig.spill_dir, &rig.manifest.chunks[i].hash))
+            bytes += rig.manifest.chunks[i].size;
+    }
+    return bytes;
+}
+
+static void a_bounded_cache_keeps_what_was_read_last_through_a_restart(UNUSED void **state)
+{
+    struct error err;
+
+    rig.spill_dir = xasprintf("%s/recent", rig.dir.path);
+    assert_ok(fs_make_dirs(rig.spill_dir, 0700, &err), &err);
+    start_bounded(MIB);
+    volume_fill(rig.volume);
+    for (uint64_t offset = 0; offset + READ_SIZE <= IMAGE_SIZE; offset += READ_SIZE) {
+        expect_read(offset);
+        expect_read(0);
+        assert_in_range(spilled_bytes(), READ_SIZE, MIB);
+    }
+    assert_true(cache_has(rig.spill_dir, &rig.manifest.chunks[0].hash));
+    assert_false(cache_has(rig.spill_dir, &manifest_find(&rig.manifest, MIB / 2)->hash));
+    assert_int_equal(count_cached(), 0);
+    assert_false(is_complete());
+
+    start_bounded(3 * MIB / 4);
+    assert_in_range(spilled_bytes(), MIB / 4, 3 * MIB / 4);
+    expect_read(MIB / 2);
+}
+
 #define RIG_TEST(test) cmocka_unit_test_setup_teardown(test, set_up, tear_down)
 
 int main(void)
@@ -301,6 +348,7 @@ int main(void)
         RIG_TEST(a_miss_waits_for_the_head_and_a_hit_passes_it),
         RIG_TEST(a_damaged_chunk_holds_up_only_its_readers_until_it_is_repaired),
         RIG_TEST(wrong_bytes_from_a_server_are_never_used),
+        RIG_TEST(a_bounded_cache_keeps_what_was_read_last_through_a_restart),
         RIG_TEST(a_new_socket_starts_afresh),
         RIG_TEST(only_reads_inside_the_image_are_served),
     };

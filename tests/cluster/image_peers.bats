@@ -1,0 +1,120 @@
+#!/usr/bin/env bats
+# Nodes that fetch an image from each other, and from peers that let them down.
+
+load ../jobs
+load ../images
+
+setup_file() {
+    export ROOT=$BATS_FILE_TMPDIR/root SIZE
+    mkdir -p "$ROOT/bin"
+    cp "$(command -v busybox)" "$ROOT/bin/md5sum"
+    head -c 4M /dev/urandom >"$ROOT/noise"
+    lab_up --backend process --nodes 4 --image "$ROOT"
+    SIZE=$(image_field default size_bytes)
+}
+
+teardown_file() { lab_down; }
+
+teardown() {
+    on_head tc qdisc del dev br0 root 2>/dev/null || true
+    lab_logs_if_failed
+}
+
+head_bytes() { on_head cat /sys/class/net/br0/statistics/tx_bytes; }
+
+# head_sent_between LEAST MOST: percent of the image, since `before`.
+head_sent_between() {
+    local percent=$((100 * ($(head_bytes) - before) / SIZE))
+    echo "the head sent $percent% of the image"
+    ((percent >= $1 && percent <= $2))
+}
+
+slow_the_head() { on_head tc qdisc add dev br0 root tbf rate 20mbit burst 64k latency 50ms; }
+
+agent_of() { on_head pgrep -f "^drover-agent --name $1 "; }
+
+# power_off NODES [SURVIVOR]: a new head knows at once who is gone.
+power_off() {
+    lab fault power-off "$1"
+    lab fault head-kill
+    lab fault head-start
+    have_the_image "${@:2}"
+    before=$(head_bytes)
+}
+
+# have_the_image NODE...
+have_the_image() {
+    local node
+    for node; do
+        wait_until 120 says "$(md5sum <"$ROOT/noise" | cut -c-32)" \
+            on_head drover exec "$node" -- /bin/md5sum /noise
+    done
+}
+
+@test "nodes that boot together cost the head about one copy" {
+    before=0
+    have_the_image n1 n2 n3 n4
+    head_sent_between 100 199
+}
+
+@test "a peer serves chunks and nothing else" {
+    digest=$(image_field default digest)
+    get() { on_head curl --silent --fail --path-as-is --noproxy '*' "http://10.10.1.1:7782$1"; }
+    get "/chunks/$digest" | cmp - "$(chunk_file "$digest")"
+    for path in / /chunks/ "/chunks/$digest.image" /chunks/../lock "/chunks/$(printf %064d 0)?wait"; do
+        run -22 get "$path"
+    done
+}
+
+@test "a peer that serves wrong bytes costs only time" {
+    power_off 'n[2-4]' n1
+    on_head dd if=/dev/zero bs=1M seek=2 count=1 conv=notrunc status=none \
+        "of=/proc/$(agent_of n1)/root/run/drover-agent/chunks/$(image_field default digest).image"
+    lab fault power-on n2
+    have_the_image n2
+    grep "the peer 10.10.1.1 sent a damaged chunk" "$LAB"/logs/n2.*
+}
+
+@test "a peer that stalls costs only time" {
+    power_off n1 n2
+    stalled=$(agent_of n2)
+    on_head kill -STOP "$stalled"
+    lab fault power-on n1
+    have_the_image n1
+    on_head kill -CONT "$stalled"
+    grep "the peer 10.10.1.2 does not deliver" "$LAB"/logs/n1.*
+}
+
+@test "when the node that the others follow dies, another goes on from there" {
+    power_off 'n[1-2]'
+    slow_the_head
+    lab fault power-on n1
+    wait_until 60 head_sent_between 5 100
+    lab fault power-on 'n[2-4]'
+    wait_until 60 head_sent_between 40 100
+    lab fault power-off n1
+    have_the_image n2 n3 n4
+    head_sent_between 100 250
+}
+
+@test "a transfer resumes after a kill of the agent and of the head" {
+    power_off 'n[2-4]'
+    slow_the_head
+    lab fault power-on n1
+    wait_until 60 head_sent_between 40 150
+    lab fault agent-kill n1
+    wait_until 60 head_sent_between 70 150
+    lab fault head-kill
+    lab fault head-start
+    have_the_image n1
+    head_sent_between 100 139
+}
+
+@test "with image_peers off, a node neither serves nor asks" {
+    apply_edited 's/^    image: default/&\n    image_peers: false/'
+    wait_until 60 says "Couldn't connect" on_head curl --noproxy '*' http://10.10.1.1:7782/
+    before=$(head_bytes)
+    lab fault power-on 'n[2-4]'
+    have_the_image n2 n3 n4
+    head_sent_between 300 350
+}
