@@ -31,6 +31,8 @@ struct agent {
     struct jobs *jobs;
     struct execs *execs;
     struct upgrade *upgrade;
+    struct shells *shells;
+    struct nameplate *nameplate;
 };
 
 /* A message from the head. `message` is valid during the call; `reply` must be answered once. */

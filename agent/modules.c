@@ -4,7 +4,10 @@
 #include "agent/health/health.h"
 #include "agent/jobs/jobs.h"
 #include "agent/jobs/traces.h"
+#include "agent/logbook.h"
+#include "agent/nameplate.h"
 #include "agent/sharing.h"
+#include "agent/shell.h"
 #include "agent/upgrade.h"
 #include "agent/uplink.h"
 
@@ -12,10 +15,13 @@
 const struct agent_module *const agent_modules[] = {
     &health_agent_module,
     &sharing_module, /* before any image is fetched */
+    &logbook_module,
     &boot_agent_module,
     &uplink_module,
     &clients_module,
     &exec_module,
+    &shell_module,
+    &nameplate_module,
     &jobs_agent_module,
     &traces_agent_module,
     &upgrade_module,

@@ -8,10 +8,19 @@
 #include <stdio.h>
 #include <time.h>
 
+static void (*_Atomic copy_line)(const char *line);
+static pid_t copier; /* a forked child must not take the locks of its parent's threads */
+
+void log_set_copy(void (*copy)(const char *line))
+{
+    copier = getpid();
+    copy_line = copy;
+}
+
 void log_line(enum log_level level, const char *format, ...)
 {
     static const char *const labels[] = { "debug: ", "", "warning: ", "error: " };
-    char message[2048], stamp[32];
+    char message[2048], stamp[32], line[sizeof(message) + 128];
     int saved = errno;
     struct tm tm;
     va_list args;
@@ -26,8 +35,11 @@ void log_line(enum log_level level, const char *format, ...)
     time_t seconds = now_ms / 1000;
 
     strftime(stamp, sizeof(stamp), "%FT%T", gmtime_r(&seconds, &tm));
-    dprintf(STDERR_FILENO, "%s.%03dZ %s: %s%s\n", stamp, (int)(now_ms % 1000),
-            program_invocation_short_name, labels[level], text_printable(message));
+    snprintf(line, sizeof(line), "%s.%03dZ %.64s: %s%s\n", stamp, (int)(now_ms % 1000),
+             program_invocation_short_name, labels[level], text_printable(message));
+    dprintf(STDERR_FILENO, "%s", line);
+    if (copy_line && getpid() == copier)
+        copy_line(line);
     errno = saved;
 }
 

@@ -14,5 +14,8 @@ PRINTF_LIKE(2, 3) void log_line(enum log_level level, const char *format, ...);
 #define log_warning(...) log_line(LOG_LEVEL_WARNING, __VA_ARGS__)
 #define log_error(...) log_line(LOG_LEVEL_ERROR, __VA_ARGS__)
 
+/* Also passes each line, with its newline, to `copy`, on whichever thread logs it. */
+void log_set_copy(void (*copy)(const char *line));
+
 /* Logs the cause and the hint as an error. */
 void log_failure(const struct error *err);

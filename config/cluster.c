@@ -110,6 +110,7 @@ void cluster_free(struct cluster *cluster)
         map_free(maps[i], NULL);
     map_free(&store->sources, NULL);
     free(cluster->sources);
+    map_free(&store->machines, NULL);
     pool_free(&store->pool);
     strlist_free(&cluster->warnings);
     free(cluster->nodes);

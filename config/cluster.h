@@ -6,6 +6,7 @@
 #include "base/address.h"
 #include "base/ip.h"
 #include "base/strlist.h"
+#include "config/machine.h"
 #include "config/services.h"
 
 struct error;
@@ -36,6 +37,9 @@ struct network_config {
     uint32_t head; /* a boot network always has one */
     uint32_t gateway;
     bool boot;
+    bool relayed;        /* the head is beyond `gateway`, and a DHCP relay passes requests on */
+    bool proxy_dhcp;     /* the site's own server hands out the addresses */
+    uint32_t lend_from;  /* where the addresses start that unknown machines are lent */
     unsigned mtu;        /* 0 leaves the card's own */
     const uint32_t *dns; /* those of `name_servers` that are IPv4 */
     size_t n_dns;
@@ -63,6 +67,7 @@ struct interface_config {
     const struct network_config *network; /* NULL if it has no address, as a port of a bond */
     uint32_t address;                     /* 0 without a network, or on one with only IPv6 */
     char mac[MAC_TEXT_SIZE];              /* as mac_parse() writes it, or empty */
+    bool mac_is_learned;                  /* it is from cluster_learn_mac(), and not the file */
     const char *address6;                 /* or NULL */
     uint64_t guid;                        /* of an InfiniBand port, or 0 */
     double min_gbps;                      /* or 0 */
@@ -116,6 +121,8 @@ struct node_config {
     uint64_t image_cache_mib; /* 0: an image that fits is kept whole */
     bool image_peers;
     struct strlist kernel_args;
+    struct match_config match;
+    struct power_config power;
     const struct interface_config *interfaces; /* at least one is on a boot network */
     size_t n_interfaces;
     const struct mount_config *mounts; /* sorted by path, so parents come first */

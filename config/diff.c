@@ -42,7 +42,8 @@ static void note_setting(struct map *changes, struct subject subject, const char
 {
     AUTO_FREE char *detail = xasprintf("%s: %s -> %s", key, before, after);
     /* Renumbering a range would otherwise take a line for each node. */
-    bool per_node = ends_with(key, ".address") || ends_with(key, ".mac");
+    bool per_node = ends_with(key, ".address") || ends_with(key, ".mac") ||
+                    starts_with(key, "match.") || streq(key, "power.pin");
 
     note(changes, '~', subject, detail, per_node ? key : detail);
 }

@@ -91,11 +91,17 @@ static int resolve_neighbours(const struct value *map, struct network_config *ne
 {
     const struct value *head = value_get(map, "head"), *gateway = value_get(map, "gateway");
     const struct value *gateway6 = value_get(map, "gateway6");
+    const struct value *lend_from = value_get(map, "lend_from");
 
     if (split_by_version(&gateway, &gateway6, "gateway", err) < 0 ||
-        (head && read_neighbour(network, head, &network->head, err) < 0) ||
+        (head && !network->relayed && read_neighbour(network, head, &network->head, err) < 0) ||
+        (lend_from && read_neighbour(network, lend_from, &network->lend_from, err) < 0) ||
         (gateway && read_neighbour(network, gateway, &network->gateway, err) < 0))
         return error_result(err);
+    if (network->relayed && (!head || !gateway)) {
+        value_error(err, value_get(map, "relayed"), "a relayed network needs 'head' and 'gateway'");
+        return error_hint(err, "give the address that the relay sends to, and the router's");
+    }
     return gateway6 ? read_router6(network, gateway6, &network->gateway6, err) : 0;
 }
 

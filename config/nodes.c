@@ -123,7 +123,8 @@ static int resolve_entry(struct cluster *cluster, const struct member *entry, st
 
         *node = common;
         node->name = names.items[i];
-        if (resolve_interfaces(cluster, &place, node, err) < 0)
+        if (resolve_interfaces(cluster, &place, node, err) < 0 ||
+            resolve_machine(cluster, &place, node, err) < 0)
             return error_result(err);
     }
     return 0;

@@ -11,6 +11,7 @@ struct cluster_store {
     struct map networks, profiles, nodes, partitions, accounts; /* by name */
     struct map macs, addresses;                                 /* to a struct claim */
     struct map guids, addresses6;
+    struct map machines; /* from a serial number, a BMC and the like to the name of its node */
 };
 
 /* Who has an address. */
@@ -41,6 +42,10 @@ int resolve_services(struct cluster *cluster, struct node_config *node, struct e
 int resolve_interfaces(struct cluster *cluster, const struct range_place *place,
                        struct node_config *node, struct error *err);
 int resolve_checks(struct pool *pool, struct node_config *node, struct error *err);
+int resolve_machine(struct cluster *cluster, const struct range_place *place,
+                    struct node_config *node, struct error *err);
+/* Replaces the lists under `match` and `power` by the node's own items. */
+void machine_settings(const struct node_config *node, struct settings *out);
 
 /* Works out how a node's interfaces stack: bonds, their ports, and VLAN and P_Key children. */
 int resolve_stacking(struct pool *pool, const struct node_config *node,

@@ -39,6 +39,8 @@ extern const struct field cluster_fields[], network_fields[], node_fields[], int
 extern const struct field check_fields[];
 extern const struct field file_fields[], disk_fields[];
 
+extern const struct field match_fields[], power_fields[];
+
 /* The row after `field`, or NULL. */
 const struct field *field_next(const struct field *field);
 const struct field *field_find(const struct field *fields, const char *name);

@@ -74,6 +74,7 @@ void settings_replace(struct settings *settings, const char *key, const char *va
 void node_settings(const struct node_config *node, struct settings *out)
 {
     settings_list(node_fields, node->merged, out);
+    machine_settings(node, out);
     for (size_t i = 0; i < node->n_interfaces; i++) {
         const struct interface_config *interface = &node->interfaces[i];
         AUTO_FREE char *address = xasprintf("interfaces.%s.address", interface->name);

@@ -48,9 +48,12 @@ int resolve_sources(struct cluster *cluster, struct error *err)
     for (size_t i = 0; i < cluster->n_nodes; i++) {
         const struct node_config *node = &cluster->nodes[i];
         const struct value *password = value_get(value_get(node->merged, "power"), "password_file");
+        const struct value *authority = value_get(value_get(node->merged, "power"), "ca_file");
 
         if (password)
             list_source(cluster, password->text, password, true);
+        if (authority)
+            list_source(cluster, authority->text, authority, false);
         for (size_t j = 0; j < node->n_files; j++) {
             const struct file_config *file = &node->files[j];
             AUTO_STRBUF struct strbuf name = { 0 };

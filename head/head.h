@@ -26,14 +26,18 @@ struct head {
     struct catalog *catalog;
     struct holders *holders;
     struct boot_service *boot;
+    struct machines *machines;
+    struct power *power;
+    struct node_logs *node_logs;
     struct jobs *jobs;
     struct takeover *takeover;
 };
 
 enum node_event {
-    NODE_CHANGED,  /* its state, link, drain or hardware */
-    NODE_REBOOTED, /* it has a new boot id: whatever ran on it has gone */
-    NODE_REMOVED,  /* it is about to leave the configuration */
+    NODE_CHANGED,     /* its state, link, drain or hardware */
+    NODE_REBOOTED,    /* it has a new boot id: whatever ran on it has gone */
+    NODE_REMOVED,     /* it is about to leave the configuration */
+    NODE_POWERED_OFF, /* its BMC says so: whatever ran on it has gone */
 };
 
 /* What `drover status` shows. */

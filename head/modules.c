@@ -1,6 +1,9 @@
 #include "head/audit.h"
 #include "head/backup/backup.h"
 #include "head/boot/boot.h"
+#include "head/boot/doctor.h"
+#include "head/boot/machines.h"
+#include "head/boot/naming.h"
 #include "head/configuration.h"
 #include "head/gate.h"
 #include "head/images/catalog.h"
@@ -11,7 +14,9 @@
 #include "head/node_enrol.h"
 #include "head/node_health.h"
 #include "head/node_link.h"
+#include "head/node_logs.h"
 #include "head/nodes.h"
+#include "head/power.h"
 #include "head/relays.h"
 #include "head/users.h"
 
@@ -21,6 +26,7 @@ const struct head_module *const head_modules[] = {
     &configuration_module,
     &users_module,
     &nodes_module,
+    &machines_module,
     &images_module,
     &holders_module,
     &gate_module,
@@ -29,6 +35,10 @@ const struct head_module *const head_modules[] = {
     &node_health_module,
     &relays_module,
     &boot_module,
+    &naming_module,
+    &doctor_module,
+    &power_module,
+    &node_logs_module,
     &jobs_module,
     &takeover_module,
     &backup_module,

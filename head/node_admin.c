@@ -2,8 +2,10 @@
 
 #include "base/clock.h"
 #include "base/error.h"
+#include "base/text.h"
 #include "base/xalloc.h"
 #include "config/cluster.h"
+#include "head/boot/discovery.h"
 #include "head/db.h"
 #include "head/images/catalog.h"
 #include "head/node_health.h"
@@ -22,6 +24,7 @@ struct described {
     Pb__NodeInfo info;
     Pb__ImageRef image;
     struct address_text address;
+    char awaited[400]; /* the machine, for a node that has none */
 };
 
 struct waiter {
@@ -44,13 +47,20 @@ static void describe(const struct node *node, struct described *out)
     bool up = node->state == NODE_READY || node->state == NODE_UNHEALTHY;
     Pb__NodeInfo *info = &out->info;
 
-    *out = (struct described){ PB__NODE_INFO__INIT, PB__IMAGE_REF__INIT, ipv4_text(boot->address) };
+    *out = (struct described){ PB__NODE_INFO__INIT, PB__IMAGE_REF__INIT, ipv4_text(boot->address),
+                               "" };
     info->name = node->name;
     info->state = (char *)node_state_name(node->state);
     info->state_since = node->state_since;
     info->reason = node->reason;
     if (node->state == NODE_READY && !node->link)
         info->reason = "its agent has not connected since the head started";
+    if (node->state == NODE_DOWN && !boot->mac[0] && node->config->netboot) {
+        AUTO_FREE char *awaited = discovery_explain(node->head, node->config);
+
+        text_copy(out->awaited, sizeof(out->awaited), awaited);
+        info->reason = out->awaited;
+    }
     info->drained = node->drain_reason != NULL;
     info->drain_reason = node->drain_reason;
     info->stale = node_is_stale(node);

@@ -17,6 +17,9 @@ struct lab {
     bool vms;           /* the qemu backend */
     const char *config; /* the site's file, or NULL */
     const char *only;
+    bool bmcs;         /* each node has an ipmi_sim */
+    bool discover;     /* the nodes stay off, and the head is not told their MACs */
+    const char *clock; /* the date that the VMs start with, or NULL */
     uint64_t nodes, cores, memory_mib, gpus; /* 0 where they are not given */
     uint64_t timeout_s;                      /* 0 for one that suits the lab's size */
     struct strlist images;                   /* NAME=SOURCE */

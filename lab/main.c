@@ -3,6 +3,7 @@
 #include "lab/control.h"
 #include "lab/enter.h"
 #include "lab/folder.h"
+#include "lab/rack.h"
 #include "lab/supervisor.h"
 #include "lab/up.h"
 
@@ -20,6 +21,9 @@
     { "image", "[NAME=]SOURCE", "import this in place of the default image, or as NAME", 0 }, \
     { "firmware", "LIST", "bios (the default), uefi or direct, for the VMs in turn", 0 }, \
     { "nic", "LIST", "virtio (the default) or e1000, for the VMs in turn", 0 }, \
+    { "bmc", NULL, "give each node a simulated BMC, for 'drover power'", 0 }, \
+    { "discover", NULL, "leave the VMs off, and their MACs unknown to the head", 0 }, \
+    { "clock", "DATE", "start the VMs' clocks at this date", 0 }, \
     { "timeout", "S", "give up on nodes that are not ready by then", 0 }
 #define USER_OPTION { "user", "NAME", "run as this user, in their home (default root)", 0 }
 /* clang-format on */
@@ -96,6 +100,23 @@ static int run_down(const struct invocation *call, struct error *err)
     return dir ? control_shut_down(dir, err) : error_result(err);
 }
 
+static int run_bmc(const struct invocation *call, struct error *err)
+{
+    const char *dir = lab_dir(call, err);
+
+    return dir ? rack_serve_bmc(dir, call->argc, call->argv, err) : error_result(err);
+}
+
+static const struct command bmc_command = {
+    .name = "bmc",
+    .usage = "NODE get|set power|boot [VALUE]",
+    .summary = "Read or set what a node's simulated BMC controls. The simulator runs this.",
+    .example = "drover lab bmc n1 get boot",
+    .min_args = 3,
+    .max_args = 4,
+    .run = run_bmc,
+};
+
 static const struct command up_command = {
     .name = "up",
     .summary = "Start a lab, and return when its nodes are ready.",
@@ -153,8 +174,8 @@ static const struct command lab_command = {
     .example = "drover lab run --user user1 -- srun -N2 hostname",
     .options =
         COMMAND_OPTIONS({ "dir", "DIR", "the lab's folder (default ./" LAB_DEFAULT_DIR ")", 0 }),
-    .subcommands =
-        COMMAND_LIST(&up_command, &exec_command, &run_command, &fault_command, &down_command),
+    .subcommands = COMMAND_LIST(&up_command, &exec_command, &run_command, &fault_command,
+                                &down_command, &bmc_command),
 };
 
 int main(int argc, char **argv)

@@ -4,6 +4,7 @@
 #include "base/hostlist.h"
 #include "base/strbuf.h"
 #include "base/xalloc.h"
+#include "lab/rack.h"
 #include "lab/stand_in.h"
 
 #include <inttypes.h>
@@ -73,6 +74,8 @@ int plan_make(const struct lab *lab, const struct strbuf *source, const struct s
     for (size_t i = 0; i < site->warnings.count; i++)
         strlist_addf(notes, "skipped: %s", site->warnings.items[i]);
     nodes.members = entries;
+    root = value_with(&pool, root, "networks",
+                      rack_plain_networks(&pool, value_get(root, "networks"), notes));
     strbuf_puts(text, PLAN_HEADING);
     return value_write(value_with(&pool, root, "nodes", &nodes), text, err);
 }

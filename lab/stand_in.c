@@ -3,6 +3,7 @@
 #include "base/fs.h"
 #include "base/xalloc.h"
 #include "lab/plan.h"
+#include "lab/rack.h"
 #include "lab/view.h"
 
 #include <inttypes.h>
@@ -230,7 +231,6 @@ static void note_absent(struct stand_in *s)
     static const struct {
         const char *key, *what;
     } absent[] = {
-        { "power", "the BMC; use 'drover lab fault power-off' and 'power-on'" },
         { "disks", "'disks'" },
     };
 
@@ -248,6 +248,7 @@ void stand_in_apply(struct stand_in *stand_in)
     supply_mounts(stand_in);
     if (stand_in->lab->vms)
         supply_kernel(stand_in);
+    rack_stand_in(stand_in);
     stand_in_files(stand_in);
     note_absent(stand_in);
 }

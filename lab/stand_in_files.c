@@ -70,25 +70,6 @@ static void supply_files(struct stand_in *s)
         skip(s, "'files': jobs see the host's files");
 }
 
-static void supply_password(struct stand_in *s)
-{
-    const struct value *site = value_get(value_get(s->node->merged, "power"), "password_file");
-    const struct member *power = NULL;
-
-    for (size_t i = 0; s->entry && i < s->entry->count; i++) {
-        if (streq(s->entry->members[i].key->text, "power"))
-            power = &s->entry->members[i];
-    }
-
-    const struct value *own = power ? value_get(power->value, "password_file") : NULL;
-
-    /* Unless the lab has taken the BMC away, or has put one of its own in its place. */
-    if (site && !(power && power->value->kind == VALUE_NULL) &&
-        (!own || streq(own->text, site->text)))
-        stand_in_set(s, KEYS("power", "password_file"),
-                     can_read(s, site->text) ? full_path(s, site->text) : &null);
-}
-
 static void supply_services(struct stand_in *s)
 {
     const char *init = s->node->services.init;
@@ -111,6 +92,5 @@ static void supply_services(struct stand_in *s)
 void stand_in_files(struct stand_in *stand_in)
 {
     supply_files(stand_in);
-    supply_password(stand_in);
     supply_services(stand_in);
 }

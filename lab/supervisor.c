@@ -10,6 +10,7 @@
 #include "lab/control.h"
 #include "lab/folder.h"
 #include "lab/machine.h"
+#include "lab/rack.h"
 #include "lab/view.h"
 #include "lab/wiring.h"
 
@@ -136,6 +137,16 @@ static int check(struct supervisor *s, UNUSED const char *argument, struct error
     return 0;
 }
 
+static int start_bmcs(struct supervisor *s, UNUSED const char *argument, struct error *err)
+{
+    return rack_start_bmcs(s->lab, err);
+}
+
+static int is_on(struct machine *machine, struct error *err)
+{
+    return machine->pid ? 0 : error_set(err, EHOSTDOWN, "it is off");
+}
+
 static const struct request {
     const char *name;
     bool is_fault;
@@ -149,6 +160,8 @@ static const struct request {
     { "power-on", true, .run_on_each = machine_power_on },
     { "link-down", true, .run_on_each = machine_link_down },
     { "link-up", true, .run_on_each = machine_link_up },
+    { "start-bmcs", .run = start_bmcs },
+    { "is-on", .run_on_each = is_on },
     { "trust", .run = trust },
     { "use-kvm", .run = use_kvm },
     { "check", .run = check },

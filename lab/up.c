@@ -47,6 +47,7 @@ static int configure_head(struct lab *lab, const struct strbuf *source, struct e
     AUTO_STRLIST struct strlist kernelless = { 0 }, said_before = { 0 };
 
     if (control_call(lab->dir, CONTROL_WORDS("head-start"), err) < 0 ||
+        (lab->bmcs && control_call(lab->dir, CONTROL_WORDS("start-bmcs"), err) < 0) ||
         enter_head(lab->dir, err) < 0 || images_supply(lab, &kernelless, err) < 0 ||
         (kernelless.count && write_plan(lab, source, &kernelless, &said_before, err) < 0))
         return error_result(err);

@@ -5,6 +5,7 @@
 #include "lab/kernel.h"
 #include "lab/machine.h"
 #include "lab/plan.h"
+#include "lab/rack.h"
 #include "lab/wiring.h"
 
 #include <fcntl.h>
@@ -128,7 +129,7 @@ static int run_qemu(void *arg, struct error *err)
                 "chardev:console", "-mon", "monitor");
     add_option(&argv, "-smp", "cores=%u", node->hardware.cores);
     add_option(&argv, "-m", "%" PRIu64 "M", node->hardware.memory_mib);
-    add_option(&argv, "-chardev", "file,id=console,append=on,path=logs/%s.console", node->name);
+    rack_add_vm_options(machine->lab, node, &argv);
     add_option(&argv, "-chardev", "socket,id=monitor,fd=%d", launch->monitor);
     add_cards(machine, &argv);
     add_shares(node, &argv);

@@ -5,6 +5,7 @@
 #include "base/error.h"
 #include "base/fs.h"
 #include "base/log.h"
+#include "base/map.h"
 #include "base/root.h"
 #include "base/spawn.h"
 #include "base/text.h"
@@ -34,9 +35,10 @@ struct dnsmasq {
     void (*leased)(uint32_t address, void *arg);
     void *arg;
     struct dhcp_files files;
-    pid_t pid;     /* or 0 */
-    bool replaced; /* it has been told to end */
-    bool started;  /* it has said so, and handles SIGHUP */
+    struct map holders; /* from each address that this process has leased to the MAC */
+    pid_t pid;          /* or 0 */
+    bool replaced;      /* it has been told to end */
+    bool started;       /* it has said so, and handles SIGHUP */
     int64_t start_ms, delay_ms;
     struct event *restart;
     struct event *readable; /* its log */
@@ -47,7 +49,8 @@ struct dnsmasq {
 
 static void handle_line(struct dnsmasq *dnsmasq, const char *line)
 {
-    uint32_t address = dhcp_parse_lease(line);
+    char mac[MAC_TEXT_SIZE];
+    uint32_t address = dhcp_parse_lease(line, mac);
 
     if (strstr(line, ": read " DHCP_HOSTS_PATH)) {
         dnsmasq->started = true;
@@ -61,8 +64,11 @@ static void handle_line(struct dnsmasq *dnsmasq, const char *line)
         log_info("%s", line);
     else
         log_debug("%s", line);
-    if (address)
-        dnsmasq->leased(address, dnsmasq->arg);
+    if (!address)
+        return;
+    free(map_remove_id(&dnsmasq->holders, address));
+    map_put_id(&dnsmasq->holders, address, xstrdup(mac));
+    dnsmasq->leased(address, dnsmasq->arg);
 }
 
 /* Returns whether there may be more. */
@@ -159,6 +165,8 @@ static int write_file(const struct dnsmasq *dnsmasq, const char *name, const str
 
 static int write_hosts(const struct dnsmasq *dnsmasq, struct error *err)
 {
+    if (write_file(dnsmasq, basename(DHCP_NAMES_PATH), &dnsmasq->files.names, err) < 0)
+        return error_result(err);
     return write_file(dnsmasq, basename(DHCP_HOSTS_PATH), &dnsmasq->files.hosts, err);
 }
 
@@ -201,6 +209,7 @@ static void start(struct dnsmasq *dnsmasq)
     struct error err;
 
     evtimer_del(dnsmasq->restart);
+    map_free(&dnsmasq->holders, free);
     dnsmasq->replaced = dnsmasq->started = false;
     dnsmasq->last_line[0] = '\0';
     dnsmasq->start_ms = clock_steady_ms();
@@ -226,11 +235,30 @@ struct dnsmasq *dnsmasq_new(struct event_base *base, const char *dir,
     return dnsmasq;
 }
 
+/* dnsmasq would keep such an address from its new owner until the lease ran out. */
+static bool moves_a_lease(const struct dnsmasq *dnsmasq)
+{
+    AUTO_FREE char *hosts = xstrdup(strbuf_text(&dnsmasq->files.hosts));
+    struct error ignored;
+
+    for (char *rest = hosts, *line; (line = strsep(&rest, "\n")) && *line;) {
+        const char *mac = strsep(&line, ","), *holder = NULL;
+        uint32_t address;
+
+        if (line && ipv4_parse(strsep(&line, ","), &address, &ignored) == 0)
+            holder = map_get_id(&dnsmasq->holders, address);
+        if (holder && !streq(holder, mac))
+            return true;
+    }
+    return false;
+}
+
 void dnsmasq_configure(struct dnsmasq *dnsmasq, struct dhcp_files *files)
 {
     AUTO_DHCP_FILES struct dhcp_files old = dnsmasq->files;
     bool same_settings = streq(strbuf_text(&old.settings), strbuf_text(&files->settings));
-    bool same_hosts = streq(strbuf_text(&old.hosts), strbuf_text(&files->hosts));
+    bool same_hosts = streq(strbuf_text(&old.hosts), strbuf_text(&files->hosts)) &&
+                      streq(strbuf_text(&old.names), strbuf_text(&files->names));
     struct error err;
 
     dnsmasq->files = *files;
@@ -239,7 +267,8 @@ void dnsmasq_configure(struct dnsmasq *dnsmasq, struct dhcp_files *files)
         return;
     if (!dnsmasq->pid) {
         start(dnsmasq);
-    } else if (same_settings && dnsmasq->started && write_hosts(dnsmasq, &err) == 0) {
+    } else if (same_settings && dnsmasq->started && !moves_a_lease(dnsmasq) &&
+               write_hosts(dnsmasq, &err) == 0) {
         kill(dnsmasq->pid, SIGHUP);
     } else {
         dnsmasq->replaced = true;

@@ -9,8 +9,8 @@ struct dnsmasq *dnsmasq_new(struct event_base *base, const char *dir,
                             void (*leased)(uint32_t address, void *arg), void *arg);
 
 /*
- * Takes over the files. It starts, stops or restarts dnsmasq only if the settings have changed,
- * and otherwise has it read the hosts again, if they have.
+ * Takes over the files. It starts, stops or restarts dnsmasq only if the settings have changed
+ * or a leased address goes to another MAC, and otherwise has it read the hosts again, if they have.
  */
 void dnsmasq_configure(struct dnsmasq *dnsmasq, struct dhcp_files *files);
 

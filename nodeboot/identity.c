@@ -12,6 +12,7 @@ static const struct key {
     { "drover.mac", offsetof(struct boot_identity, mac), false },
     { "drover.address", offsetof(struct boot_identity, address), false },
     { "drover.mtu", offsetof(struct boot_identity, mtu), true },
+    { "drover.gateway", offsetof(struct boot_identity, gateway), true },
     { "drover.head", offsetof(struct boot_identity, head), false },
     { "drover.ca", offsetof(struct boot_identity, ca_fingerprint), false },
 };

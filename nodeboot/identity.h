@@ -11,6 +11,7 @@ struct boot_identity {
     const char *mac;
     const char *address; /* with the prefix length */
     const char *mtu;     /* or NULL */
+    const char *gateway; /* that leads to the head; NULL if it is on the same subnet */
     const char *head;
     const char *ca_fingerprint;
 };

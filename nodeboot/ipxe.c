@@ -13,17 +13,36 @@
 #define FINGERPRINT_LENGTH 64
 #define BUS_PCI 1
 
+/* iPXE cannot multiply, so the script climbs through the pauses one comparison at a time. */
 void ipxe_start_script(struct strbuf *out)
 {
+    static const int pauses_s[] = { 1, 2, 4, 8, 15, 30 };
+
     strbuf_printf(out,
                   "#!ipxe\n"
+                  "set card ${netX/ifname} ||\n"
+                  "set pause %d\n"
                   ":again\n"
-                  "chain --autofree http://${next-server}:%d" IPXE_SCRIPT_PATH
-                  "?mac=${netX/mac}&card=${netX/busid} ||\n"
+                  "chain --autofree %s?mac=${netX/mac}&card=${netX/busid}&uuid=${uuid}"
+                  "&serial=${serial:hexraw} ||\n"
                   "imgfree\n"
-                  "sleep 3\n"
-                  "goto again\n",
-                  SITE_PORT_BOOT);
+                  "echo Drover: asking again in ${pause} s\n"
+                  "sleep ${pause}\n",
+                  pauses_s[0], IPXE_SCRIPT_PATH);
+    for (size_t i = ARRAY_SIZE(pauses_s) - 1; i > 0; i--)
+        strbuf_printf(out, "iseq ${pause} %d && set pause %d ||\n", pauses_s[i - 1], pauses_s[i]);
+    /* The link may have gone meanwhile, or the address have run out. */
+    strbuf_puts(out, "dhcp ${card} ||\ngoto again\n");
+}
+
+/* Whether iPXE and the kernel would both take it as one plain argument. */
+static bool is_plain_word(const char *word)
+{
+    for (const char *c = word; *c; c++) {
+        if (*c <= ' ' || *c > '~' || strchr("\\\"'", *c))
+            return false;
+    }
+    return !strstr(word, "${");
 }
 
 /* For the drivers that load before the image is there. All others get theirs from modprobe.d. */
@@ -38,8 +57,11 @@ static void add_module_rules(const struct node_config *node, struct strlist *arg
         AUTO_STRLIST struct strlist words = { 0 };
 
         /* iPXE has no quoting. */
-        if (!strpbrk(options->value, "\"\\$"))
-            strlist_split(&words, options->value, " \t\r\n");
+        strlist_split(&words, options->value, " ");
+        for (size_t j = 0; j < words.count; j++) {
+            if (!is_plain_word(words.items[j]))
+                strlist_free(&words);
+        }
         for (size_t j = 0; j < words.count; j++)
             strlist_addf(args, "%s.%s", options->name, words.items[j]);
     }
@@ -53,13 +75,14 @@ static void kernel_arguments(const struct node_config *node,
     AUTO_FREE char *address =
         xasprintf("%s/%u", ipv4_text(interface->address).text, network->prefix_length);
     AUTO_FREE char *mtu = network->mtu ? xasprintf("%u", network->mtu) : NULL;
-    struct address_text head = ipv4_text(network->head);
+    struct address_text head = ipv4_text(network->head), gateway = ipv4_text(network->gateway);
     const struct boot_identity identity = {
         .node = node->name,
         .interface = interface->name,
         .mac = interface->mac,
         .address = address,
         .mtu = mtu,
+        .gateway = network->relayed ? gateway.text : NULL,
         .head = head.text,
         .ca_fingerprint = ca_fingerprint,
     };

@@ -6,6 +6,7 @@ struct strbuf;
 
 #define IPXE_START_PATH "/boot/start"
 #define IPXE_SCRIPT_PATH "/boot/script"
+#define IPXE_LOADER_PATH "/boot/snponly.efi" /* iPXE itself, for UEFI HTTP boot */
 #define IPXE_KERNEL "vmlinuz"
 #define IPXE_PROGRAMS "drover.cpio"
 #define IPXE_DRIVERS "drivers.cpio"

@@ -49,6 +49,16 @@ static int find_boot_card(const struct ethernet_plan *plan, struct error *err)
     }
 }
 
+static int route_to_head(const struct boot_identity *identity, struct error *err)
+{
+    uint32_t head, gateway;
+
+    if (ipv4_parse(identity->head, &head, err) < 0 ||
+        ipv4_parse(identity->gateway, &gateway, err) < 0)
+        return error_prefix(err, "the kernel command line");
+    return ethernet_add_route(identity->interface, head, 32, gateway, err);
+}
+
 static int bring_up_network(const struct boot_identity *identity, struct error *err)
 {
     struct ethernet_plan plan = { 0 };
@@ -57,7 +67,7 @@ static int bring_up_network(const struct boot_identity *identity, struct error *
         return error_set(err, errno, "cannot set the host name to %s: %m", identity->node);
     if (make_plan(identity, &plan, err) < 0 ||
         ethernet_configure(&(struct ethernet_plan){ .name = "lo" }, err) < 0 ||
-        find_boot_card(&plan, err) < 0)
+        find_boot_card(&plan, err) < 0 || (identity->gateway && route_to_head(identity, err) < 0))
         return error_result(err);
     /* While the link is negotiated. The stage that misses one of them says so, to the head. */
     for (size_t i = 0; i < ARRAY_SIZE(image_modules); i++) {

@@ -38,10 +38,12 @@ static const struct command drover = {
     .example = "drover status",
     .subcommands = COMMAND_LIST(
         &status_command,
+        &doctor_command,
         &check_command,
         &apply_command,
         &config_command,
         &node_command,
+        &power_command,
         &image_command,
         &exec_command,
         &fabric_command,

@@ -140,10 +140,12 @@ static const struct command resume_command = {
 
 const struct command node_command = {
     .name = "node",
-    .summary = "Look at nodes, wait for them, or drain them\n"
+    .summary = "Look at nodes, give them machines, drain them, or get onto them\n"
                "NODES is a host list such as 'n[001-016],gpu1', @PARTITION, @profile:NAME or @all.",
     .example = "drover node list",
     .subcommands =
         COMMAND_LIST(&list_command, &node_show_command, &wait_command, &node_check_command,
-                     &drain_command, &resume_command, &node_upgrade_command),
+                     &drain_command, &resume_command, &node_upgrade_command, &node_discover_command,
+                     &node_assign_command, &node_forget_command, &node_machines_command,
+                     &node_logs_command, &node_console_command, &node_shell_command),
 };

@@ -17,3 +17,7 @@ char *node_info_image(const Pb__NodeInfo *node);  /* "default@2 (fetching)" */
 
 /* A line for each group of nodes with the same state and reason: "  n[1-4]: down: no heartbeat". */
 void node_info_print_groups(FILE *to, const Pb__NodePage *page);
+
+/* Which machine the node is, as `node machines --json` has it. */
+int node_machine_json(struct client *client, const char *node, json_t **out, struct error *err);
+void node_machine_print(const json_t *machine); /* as lines of `node show` */

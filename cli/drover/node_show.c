@@ -39,7 +39,7 @@ static json_t *stage_json(const Pb__BootStage *stage)
                      json_text_or_null(stage->detail));
 }
 
-static void print_json(const Pb__NodeDetail *detail)
+static void print_json(const Pb__NodeDetail *detail, json_t *machine)
 {
     json_t *object = node_info_json(detail->info);
     json_t *settings = json_array(), *events = json_array(), *timeline = json_array();
@@ -55,6 +55,7 @@ static void print_json(const Pb__NodeDetail *detail)
                                         "time_ms", (json_int_t)detail->events[i]->time_ms));
     for (size_t i = 0; i < detail->status->n_stages; i++)
         json_array_append_new(timeline, stage_json(detail->status->stages[i]));
+    json_object_set(object, "machine", machine);
     json_object_set_new(object, "settings", settings);
     json_object_set_new(object, "hardware", hardware_json(detail->status->hardware));
     json_object_set_new(object, "checks", node_checks_json(detail->health));
@@ -140,20 +141,24 @@ static int show(const struct invocation *call, struct error *err)
 {
     AUTO_CLIENT struct client client = CLIENT_INIT;
     AUTO_MESSAGE Pb__NodeDetail *detail = NULL;
+    json_auto_t *machine = NULL;
     Pb__NodeShow request = PB__NODE_SHOW__INIT;
     const Pb__NodeStatus never_booted = PB__NODE_STATUS__INIT;
 
     request.node = call->argv[0];
     if (client_call(&client, &request.base, &pb__node_detail__descriptor, &detail, err) < 0)
         return error_result(err);
+    if (node_machine_json(&client, request.node, &machine, err) < 0)
+        return error_result(err);
     if (!detail->status)
         detail->status = message_copy(&never_booted.base);
     if (command_flag(call, "json")) {
-        print_json(detail);
+        print_json(detail, machine);
         return 0;
     }
     print_summary(detail->info, detail->status->hardware);
     node_checks_print(detail->health);
+    node_machine_print(machine);
     print_settings(detail);
     print_timeline(detail);
     return 0;

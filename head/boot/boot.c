@@ -9,27 +9,35 @@
 #include "base/xalloc.h"
 #include "head/addresses.h"
 #include "head/boot/bundles.h"
+#include "head/boot/discovery.h"
 #include "head/boot/requests.h"
+#include "head/boot/service.h"
+#include "head/boot/stalls.h"
+#include "head/db.h"
 #include "head/nodes.h"
 #include "nodeboot/dnsmasq.h"
 #include "nodeboot/ipxe.h"
 #include "proto/http.h"
 
 #include <event2/event.h>
+#include <net/if.h>
 
 #define RETRY_MS 2000
+#define GATHER_MS 20 /* a rack's machines are discovered together, and dnsmasq is told once */
 
-struct boot_service {
-    struct dnsmasq *dnsmasq;
-    struct http_server *http;
-    struct bundles *bundles;
-    struct error trouble; /* with the head's addresses; its code is 0 if there is none */
-    struct event *retry;
-};
-
-static bool boots_here(const struct node_config *node)
+static void find_interfaces(struct head *head)
 {
-    return dhcp_serves(node, node_boot_interface(node));
+    const struct cluster *cluster = head->cluster;
+
+    free(head->boot->interfaces);
+    head->boot->interfaces_ms = clock_steady_ms();
+    head->boot->interfaces = xcalloc(cluster->n_networks + 1, sizeof(*head->boot->interfaces));
+    for (size_t i = 0; i < cluster->n_networks; i++) {
+        uint32_t address = cluster->networks[i].head;
+        AUTO_FREE char *name = address ? dhcp_find_interface(address) : NULL;
+
+        head->boot->interfaces[i] = name ? if_nametoindex(name) : 0;
+    }
 }
 
 static void serve_networks(struct head *head)
@@ -44,19 +52,36 @@ static void serve_networks(struct head *head)
         (void)error_prefix(&err, "nodes cannot fetch their kernels");
         (void)error_hint(&err, "free the port");
     }
-    dhcp_describe(head->cluster, dhcp_find_interface, &files, &err);
+    find_interfaces(head);
+
+    AUTO_FREE struct dhcp_guest *guests = discovery_guests(head, &count);
+
+    dhcp_describe(head->cluster, guests, count, dhcp_find_interface, &files, &err);
     dnsmasq_configure(boot->dnsmasq, &files);
     if (err.code && !streq(err.cause, boot->trouble.cause))
         log_failure(&err);
     /* An interface may get its address after droverd has started. */
     if (err.code)
-        evtimer_add(boot->retry, TIMEVAL_MS(RETRY_MS));
+        evtimer_add(boot->refresh, TIMEVAL_MS(RETRY_MS));
     boot->trouble = err;
 }
 
-static void retry_due(evutil_socket_t fd UNUSED, short what UNUSED, void *head)
+static void refresh_due(evutil_socket_t fd UNUSED, short what UNUSED, void *head)
 {
     serve_networks(head);
+}
+
+static void refresh_soon(void *arg)
+{
+    const struct boot_service *boot = ((struct head *)arg)->boot;
+
+    if (boot->trouble.code || !evtimer_pending(boot->refresh, NULL))
+        evtimer_add(boot->refresh, TIMEVAL_MS(GATHER_MS));
+}
+
+void boot_refresh(struct head *head)
+{
+    db_after_commit(head->db, refresh_soon, head);
 }
 
 static void prepare_images(struct head *head)
@@ -66,7 +91,7 @@ static void prepare_images(struct head *head)
     for (size_t i = 0; i < head->cluster->n_nodes; i++) {
         const struct node *node = nodes_at(head, i);
         const struct image_version *image =
-            boots_here(node->config) ? catalog_node_version(head, node, false) : NULL;
+            node->config->netboot ? catalog_node_version(head, node, false) : NULL;
 
         if (image && *image->kernel)
             map_put(&in_use, image->digest, (void *)image);
@@ -77,6 +102,7 @@ static void prepare_images(struct head *head)
 
 static void config_applied(struct head *head, const struct cluster *previous UNUSED)
 {
+    discovery_changed(head);
     serve_networks(head);
     prepare_images(head);
 }
@@ -88,6 +114,20 @@ static void leased(uint32_t address, void *arg)
 
     if (config)
         node_note_boot(nodes_at(head, config->index), "address", NULL);
+}
+
+static void overheard(const struct dhcp_request *request, void *arg)
+{
+    struct head *head = arg;
+    const struct node_config *config = cluster_find_mac(head->cluster, request->mac);
+
+    /* An interface may have been made anew, or have got the address only now. */
+    if (!request->selects && clock_steady_ms() - head->boot->interfaces_ms > RETRY_MS)
+        find_interfaces(head);
+    if (config)
+        stalls_hear_dhcp(head, config, request);
+    else if (!cluster_uses_mac(head->cluster, request->mac))
+        discovery_hear(head, request);
 }
 
 static void answer(struct http_request *request, void *arg)
@@ -105,7 +145,11 @@ static int start(struct head *head, struct error *err UNUSED)
     head->boot->dnsmasq = dnsmasq_new(head->base, dir, leased, head);
     head->boot->http = http_server_new(head->base, SITE_PORT_BOOT, answer, head);
     head->boot->bundles = bundles_new(head);
-    head->boot->retry = evtimer_new(head->base, retry_due, head);
+    head->boot->refresh = evtimer_new(head->base, refresh_due, head);
+    head->boot->discovery = xcalloc(1, sizeof(*head->boot->discovery));
+    head->boot->stalls = stalls_new(head);
+    if (dhcp_watch_start(head->base, overheard, head, &head->boot->deafness) < 0)
+        log_failure(&head->boot->deafness);
     config_applied(head, NULL);
     return 0;
 }
@@ -113,6 +157,19 @@ static int start(struct head *head, struct error *err UNUSED)
 static void stop(struct head *head)
 {
     dnsmasq_kill(head->boot->dnsmasq);
+}
+
+static void warn_of_bmcs(const struct cluster *next, struct strlist *warnings)
+{
+    for (size_t i = 0; i < next->n_nodes; i++) {
+        if (*next->nodes[i].power.mac && !dhcp_serves_bmc(&next->nodes[i])) {
+            strlist_addf(warnings,
+                         "the BMC of %s gets no address by DHCP: 'power.address' must be in a "
+                         "network that has 'head' and no 'proxy_dhcp'",
+                         next->nodes[i].name);
+            return;
+        }
+    }
 }
 
 static int check_config(struct head *head UNUSED, const struct cluster *next,
@@ -125,8 +182,9 @@ static int check_config(struct head *head UNUSED, const struct cluster *next,
         if (next->nodes[i].netboot && ipxe_check_node(&next->nodes[i], err) < 0)
             return error_prefix(err, "%s:%u", next->file_name, next->nodes[i].line);
     }
-    if (dhcp_describe(next, dhcp_find_interface, &files, &trouble) < 0)
+    if (dhcp_describe(next, NULL, 0, dhcp_find_interface, &files, &trouble) < 0)
         strlist_addf(warnings, "%s; %s", trouble.cause, trouble.hint);
+    warn_of_bmcs(next, warnings);
     if (files.hosts.length && !fs_exists(DHCP_IPXE_DIR))
         strlist_add(warnings, "the head has no " DHCP_IPXE_DIR "; install the package ipxe");
     return 0;

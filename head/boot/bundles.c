@@ -5,6 +5,7 @@
 #include "base/map.h"
 #include "base/workers.h"
 #include "base/xalloc.h"
+#include "initramfs/builder/card.h"
 #include "initramfs/builder/cpio.h"
 #include "initramfs/builder/drivers.h"
 #include "initramfs/builder/programs.h"
@@ -30,6 +31,7 @@ struct bundle {
     char *path; /* NULL if it is only a preparation, of Drover's own archive */
     char *digest, *release, *title;
     uint32_t card;
+    char *suspicion;
     struct boot_files *files; /* NULL once it is built */
     int fds[BUNDLE_PARTS];
     struct evbuffer_file_segment *parts[BUNDLE_PARTS];
@@ -55,6 +57,7 @@ static void bundle_free(struct bundle *bundle)
     free(bundle->digest);
     free(bundle->release);
     free(bundle->title);
+    free(bundle->suspicion);
     free(bundle->waiters);
     free(bundle);
 }
@@ -110,6 +113,11 @@ static int build_parts(struct bundle *bundle, struct error *err)
         return error_set(err, errno, "cannot open %s: %m", kernel_path);
     if (drivers_add(&drivers, &kernel, bundle->card, err) < 0)
         return error_result(err);
+    if (card_lacks_driver(&kernel, bundle->card))
+        bundle->suspicion =
+            xasprintf("stage 'network' is likely to fail: the image %s has no driver "
+                      "module for its card, PCI %04x:%04x; add one to the image",
+                      bundle->title, bundle->card >> 16, bundle->card & 0xffff);
     fds[BUNDLE_DRIVERS] = store_archive(bundle->bundles, &drivers, compress, err);
     return MIN(fds[BUNDLE_DRIVERS], 0);
 }
@@ -215,6 +223,13 @@ struct evbuffer_file_segment *bundles_find(const struct bundles *bundles, const 
             return bundle->parts[*part];
     }
     return NULL;
+}
+
+const char *bundles_suspicion(const struct bundles *bundles, const char *path)
+{
+    const struct bundle *bundle = map_get_bytes(&bundles->by_path, path, basename(path) - 1 - path);
+
+    return bundle && !bundle->files ? bundle->suspicion : NULL;
 }
 
 void bundles_keep(struct bundles *bundles, const struct map *in_use)

@@ -20,6 +20,9 @@ void bundles_get(struct bundles *bundles, const struct image_version *image, uin
 struct evbuffer_file_segment *bundles_find(const struct bundles *bundles, const char *path,
                                            enum bundle_part *part);
 
+/* Why a node that boots with that file may never reach the head; or NULL. */
+const char *bundles_suspicion(const struct bundles *bundles, const char *path);
+
 /*
  * `in_use` maps digests to their struct image_version. Drops the files of all other versions, and
  * does ahead of time what these need whatever the card.

@@ -2,12 +2,19 @@
 
 #include "base/error.h"
 #include "base/strbuf.h"
+#include "base/text.h"
 #include "base/xalloc.h"
 #include "head/boot/bundles.h"
+#include "head/boot/discovery.h"
+#include "head/boot/machines.h"
+#include "head/boot/stalls.h"
 #include "head/nodes.h"
 #include "nodeboot/dhcp.h"
 #include "nodeboot/ipxe.h"
 #include "proto/http.h"
+
+#include <event2/buffer.h>
+#include <fcntl.h>
 
 /* It names the machine by its MAC, as an apply may come while the files are being built. */
 struct script_request {
@@ -35,7 +42,9 @@ static int find_machine(const struct script_request *request, struct machine *ma
             continue;
         machine->node = nodes_at(request->head, config->index);
         machine->interface = interface;
-        machine->is_asking = peer == interface->address || peer == interface->network->head;
+        machine->is_asking =
+            peer == interface->address || peer == interface->network->head ||
+            discovery_allows_address(request->head, peer, request->mac, interface->network);
         return 0;
     }
     error_set(err, ENOENT, "no node boots from a card with the MAC '%s'", request->mac);
@@ -47,10 +56,11 @@ static void refuse(struct script_request *request, const struct machine *machine
 {
     AUTO_FREE char *reason =
         xasprintf("%s%s%s", failure->cause, *failure->hint ? "; " : "", failure->hint);
+    AUTO_FREE char *failed = xasprintf("step 'script' failed: %s", reason);
     AUTO_STRBUF struct strbuf script = { 0 };
 
     if (machine->is_asking)
-        node_note_boot(machine->node, "script", reason);
+        node_note_boot(machine->node, "script", failed);
     ipxe_refusal_script(reason, &script);
     http_send_text(request->http, script.data);
 }
@@ -91,6 +101,34 @@ static void answer_start(struct http_request *request)
     http_send_text(request, script.data);
 }
 
+/* iPXE sends the serial number in hex, as it may hold any byte. */
+static char *read_serial(const char *hex)
+{
+    size_t size = strlen(hex) / 2;
+    AUTO_FREE char *serial = xcalloc(size + 1, 1);
+
+    if (size > MATCH_MAX_LENGTH || !text_from_hex(hex, serial, size))
+        serial[0] = '\0';
+    return text_printable(xstrdup(text_trim(serial)));
+}
+
+static int identify(const struct script_request *request, struct machine *machine,
+                    struct error *err)
+{
+    AUTO_FREE char *serial = read_serial(http_field(request->http, "serial"));
+    char uuid[UUID_TEXT_SIZE];
+
+    uuid_normalise(http_field(request->http, "uuid"), uuid, err); /* it may have none */
+    if (find_machine(request, machine, err) < 0 &&
+        (discovery_identify(request->head, http_peer(request->http), request->mac, serial, uuid,
+                            err) < 0 ||
+         find_machine(request, machine, err) < 0))
+        return error_result(err);
+    if (machine->is_asking && !machine->node->link)
+        machines_note_facts(request->head, machine->node->config, serial, uuid);
+    return 0;
+}
+
 static void answer_script(struct head *head, struct bundles *bundles, struct http_request *http)
 {
     struct script_request request = { head, http, "" };
@@ -99,7 +137,7 @@ static void answer_script(struct head *head, struct bundles *bundles, struct htt
     struct error err;
 
     if (mac_parse(http_field(http, "mac"), request.mac, &err) < 0 ||
-        find_machine(&request, &machine, &err) < 0 || find_image(head, &machine, &image, &err) < 0)
+        identify(&request, &machine, &err) < 0 || find_image(head, &machine, &image, &err) < 0)
         refuse(&request, &machine, &err);
     else
         bundles_get(bundles, image, ipxe_parse_card(http_field(http, "card")), files_ready,
@@ -109,14 +147,31 @@ static void answer_script(struct head *head, struct bundles *bundles, struct htt
 static void answer_file(struct head *head, const struct bundles *bundles,
                         struct http_request *request)
 {
-    const struct node_config *config = cluster_find_address(head->cluster, http_peer(request));
+    const struct node_config *config = cluster_find_address(head->cluster, http_peer(request))
+                                           ?: discovery_borrower(head, http_peer(request));
     enum bundle_part part;
     struct evbuffer_file_segment *file = bundles_find(bundles, http_path(request), &part);
+    const char *suspicion = bundles_suspicion(bundles, http_path(request));
 
     if (file && config && part != BUNDLE_DRIVERS)
         node_note_boot(nodes_at(head, config->index),
-                       part == BUNDLE_KERNEL ? "kernel" : "initramfs", NULL);
+                       part == BUNDLE_KERNEL ? "kernel" : "initramfs", suspicion);
+    if (file && config && part == BUNDLE_PROGRAMS)
+        stalls_await_enrolment(head, nodes_at(head, config->index), suspicion != NULL);
     http_send_file(request, file);
+}
+
+static void answer_loader(struct http_request *request)
+{
+    AUTO_CLOSE int fd = open(DHCP_IPXE_DIR "/" DHCP_UEFI_LOADER, O_RDONLY | O_CLOEXEC);
+    struct evbuffer_file_segment *file =
+        fd < 0 ? NULL : evbuffer_file_segment_new(fd, 0, -1, EVBUF_FS_CLOSE_ON_FREE);
+
+    http_send_file(request, file);
+    if (file) {
+        take_fd(&fd);
+        evbuffer_file_segment_free(file); /* the download has its own reference */
+    }
 }
 
 void requests_answer(struct head *head, struct bundles *bundles, struct http_request *request)
@@ -125,6 +180,8 @@ void requests_answer(struct head *head, struct bundles *bundles, struct http_req
         answer_start(request);
     else if (streq(http_path(request), IPXE_SCRIPT_PATH))
         answer_script(head, bundles, request);
+    else if (streq(http_path(request), IPXE_LOADER_PATH))
+        answer_loader(request);
     else
         answer_file(head, bundles, request);
 }

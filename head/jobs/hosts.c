@@ -170,6 +170,8 @@ void hosts_node_event(struct head *head, struct node *node, enum node_event even
     }
     if (event == NODE_REBOOTED)
         lose_earlier_seats(host);
+    if (event == NODE_POWERED_OFF)
+        lose_seats(host, "was powered off");
     host_report(host);
 }
 

@@ -104,7 +104,7 @@ static void dnsmasq_accepts_its_settings_and_knows_only_cards_that_boot(void **s
     AUTO_DHCP_FILES struct dhcp_files files = { 0 };
     struct error err;
 
-    assert_ok(dhcp_describe(cluster, both_interfaces, &files, &err), &err);
+    assert_ok(dhcp_describe(cluster, NULL, 0, both_interfaces, &files, &err), &err);
     assert_string_equal(files.hosts.data,
                         "02:00:00:00:00:01,10.1.0.5\n02:00:00:00:00:02,10.2.0.5\n");
     assert_contains(files.settings.data, "\ninterface=br1\n");
@@ -121,7 +121,8 @@ static void a_network_that_the_head_is_not_on_stops_no_other(void **state UNUSED
     AUTO_DHCP_FILES struct dhcp_files files = { 0 };
     struct error err;
 
-    assert_int_equal(dhcp_describe(cluster, first_interface, &files, &err), -EADDRNOTAVAIL);
+    assert_int_equal(dhcp_describe(cluster, NULL, 0, first_interface, &files, &err),
+                     -EADDRNOTAVAIL);
     assert_contains(err.cause, "10.2.0.1");
     assert_contains(files.settings.data, "\ninterface=br1\n");
     assert_contains(files.settings.data, "\nport=0\n");
@@ -134,16 +135,20 @@ static void with_nothing_to_boot_there_is_no_dnsmasq(void **state UNUSED)
     AUTO_DHCP_FILES struct dhcp_files files = { 0 };
     struct error err;
 
-    assert_ok(dhcp_describe(cluster, both_interfaces, &files, &err), &err);
+    assert_ok(dhcp_describe(cluster, NULL, 0, both_interfaces, &files, &err), &err);
     assert_int_equal(files.settings.length, 0);
 }
 
 static void a_lease_is_read_from_the_log(void **state UNUSED)
 {
-    assert_int_equal(dhcp_parse_lease("dnsmasq-dhcp[7]: DHCPACK(br1) 10.1.0.5 02:00:00:00:00:01"),
-                     0x0a010005);
-    assert_int_equal(dhcp_parse_lease("dnsmasq-dhcp[7]: DHCPOFFER(br1) 10.1.0.5"), 0);
-    assert_int_equal(dhcp_parse_lease("dnsmasq-dhcp[7]: DHCPACK(br1"), 0);
+    char mac[MAC_TEXT_SIZE];
+
+    assert_int_equal(
+        dhcp_parse_lease("dnsmasq-dhcp[7]: DHCPACK(br1) 10.1.0.5 02:00:00:00:00:01", mac),
+        0x0a010005);
+    assert_string_equal(mac, "02:00:00:00:00:01");
+    assert_int_equal(dhcp_parse_lease("dnsmasq-dhcp[7]: DHCPOFFER(br1) 10.1.0.5", mac), 0);
+    assert_int_equal(dhcp_parse_lease("dnsmasq-dhcp[7]: DHCPACK(br1", mac), 0);
 }
 
 int main(void)

@@ -1,0 +1,303 @@
+#include "head/boot/doctor.h"
+
+#include "base/fs.h"
+#include "base/hostlist.h"
+#include "base/spawn.h"
+#include "head/boot/discovery.h"
+#include "head/boot/machines.h"
+#include "head/boot/service.h"
+#include "head/db.h"
+#include "head/images/catalog.h"
+#include "head/nodes.h"
+#include "head/request.h"
+#include "proto/fields.h"
+
+#include <net/if.h>
+#include <netinet/in.h>
+#include <sys/ioctl.h>
+#include <time.h>
+
+#define LEVEL(name) PB__FINDING__LEVEL__##name
+#define MAX_LINES 20 /* of one check */
+#define RECENT_S 900
+
+struct checkup {
+    struct head *head;
+    Pb__Diagnosis *diagnosis;
+    const char *check;
+    size_t lines;
+    struct map groups; /* from a detail to its struct group */
+};
+
+/* Nodes of which the same is to be said. */
+struct group {
+    char *detail;
+    Pb__Finding__Level level;
+    struct strlist names;
+};
+
+PRINTF_LIKE(3, 4)
+static void find(struct checkup *checkup, Pb__Finding__Level level, const char *format, ...)
+{
+    Pb__Diagnosis *diagnosis = checkup->diagnosis;
+    va_list args;
+
+    if (checkup->lines++ > MAX_LINES) {
+        Pb__Finding *last = diagnosis->findings[diagnosis->n_findings - 1];
+
+        last->level = MAX(last->level, level);
+        field_take_text(&last->detail, xasprintf("and %zu more", checkup->lines - MAX_LINES));
+        return;
+    }
+
+    Pb__Finding *finding = message_new(&pb__finding__descriptor);
+
+    va_start(args, format);
+    field_take_text(&finding->detail, xvasprintf(format, args));
+    va_end(args);
+    field_set_text(&finding->check, checkup->check);
+    finding->level = level;
+    FIELD_PUSH(diagnosis, findings, finding);
+}
+
+static void find_of_node(struct checkup *checkup, Pb__Finding__Level level, const char *name,
+                         const char *detail)
+{
+    struct group *group = map_get(&checkup->groups, detail);
+
+    if (!group) {
+        group =
+            xmemdup(&(struct group){ .detail = xstrdup(detail), .level = level }, sizeof(*group));
+        map_put(&checkup->groups, detail, group);
+    }
+    strlist_add(&group->names, name);
+}
+
+static void report_groups(struct checkup *checkup)
+{
+    struct group *group;
+
+    for (struct map_cursor at = map_start(&checkup->groups); (group = map_next(&at));) {
+        AUTO_FREE char *names = hostlist_compress(group->names.items, group->names.count);
+
+        find(checkup, group->level, "%s: %s", names, group->detail);
+        strlist_free(&group->names);
+        free(group->detail);
+    }
+    map_free(&checkup->groups, free);
+}
+
+static void check_configuration(struct checkup *checkup)
+{
+    if (!checkup->head->cluster->n_nodes)
+        find(checkup, LEVEL(FAILURE), "%s; 'drover config init' prints one to fill in and apply",
+             checkup->head->revision ? "it has no nodes" : "none has been applied");
+}
+
+static void check_services(struct checkup *checkup)
+{
+    struct head_status status = { 0 };
+    struct error err;
+
+    if (db_check_writable(checkup->head->db, &err) < 0)
+        find(checkup, LEVEL(FAILURE), "%s; %s", err.cause, err.hint);
+    HEAD_TELL_MODULES(checkup->head, status, &status)
+    for (size_t i = 0; i < status.problems.count; i++)
+        find(checkup, LEVEL(FAILURE), "%s", status.problems.items[i]);
+    strlist_free(&status.problems);
+}
+
+/* Connecting a UDP socket sends nothing, but looks the route up. */
+static bool has_route(uint32_t address)
+{
+    const struct sockaddr_in to = { AF_INET, htons(1), { htonl(address) }, { 0 } };
+    AUTO_CLOSE int fd = socket(AF_INET, SOCK_DGRAM | SOCK_CLOEXEC, 0);
+
+    return fd < 0 || connect(fd, (const void *)&to, sizeof(to)) == 0;
+}
+
+static void check_interface(struct checkup *checkup, const struct network_config *network,
+                            const char *name)
+{
+    AUTO_CLOSE int fd = socket(AF_INET, SOCK_DGRAM | SOCK_CLOEXEC, 0);
+    struct ifreq flags = { 0 }, mtu, mask;
+
+    memcpy(flags.ifr_name, name, MIN(strlen(name), IFNAMSIZ - 1));
+    mtu = mask = flags;
+    ((struct sockaddr_in *)&mask.ifr_addr)->sin_family = AF_INET;
+    ((struct sockaddr_in *)&mask.ifr_addr)->sin_addr.s_addr = htonl(network->head);
+    if (fd < 0 || ioctl(fd, SIOCGIFFLAGS, &flags) < 0 || ioctl(fd, SIOCGIFMTU, &mtu) < 0)
+        return;
+    if (!(flags.ifr_flags & IFF_UP))
+        find(checkup, LEVEL(FAILURE), "%s: the head's interface %s is down; bring it up",
+             network->name, name);
+    else if (!(flags.ifr_flags & IFF_RUNNING))
+        find(checkup, LEVEL(FAILURE), "%s: the head's interface %s has no link; check its cable",
+             network->name, name);
+    if (network->relayed)
+        return;
+    if (network->mtu > (unsigned)mtu.ifr_mtu)
+        find(checkup, LEVEL(WARNING),
+             "%s: its MTU is %u, but that of the head's %s is %d; raise it", network->name,
+             network->mtu, name, mtu.ifr_mtu);
+    if (ioctl(fd, SIOCGIFNETMASK, &mask) == 0 &&
+        ntohl(((struct sockaddr_in *)&mask.ifr_netmask)->sin_addr.s_addr) >
+            ipv4_mask(network->prefix_length))
+        find(checkup, LEVEL(FAILURE), "%s: the head's subnet on %s is smaller; give it %s/%u",
+             network->name, name, ipv4_text(network->head).text, network->prefix_length);
+}
+
+static void check_networks(struct checkup *checkup)
+{
+    const struct cluster *cluster = checkup->head->cluster;
+
+    for (size_t i = 0; i < cluster->n_networks; i++) {
+        const struct network_config *network = &cluster->networks[i];
+        AUTO_FREE char *interface = network->boot ? dhcp_find_interface(network->head) : NULL;
+
+        if (!network->boot)
+            continue;
+        if (!interface)
+            find(checkup, LEVEL(FAILURE),
+                 "%s: step 'address' gets no DHCP answer, as the head does not "
+                 "have the address %s; add it, or correct 'head'",
+                 network->name, ipv4_text(network->head).text);
+        else
+            check_interface(checkup, network, interface);
+        if (network->relayed && !has_route(network->gateway))
+            find(checkup, LEVEL(FAILURE),
+                 "%s: the head has no route to %s/%u; add one through the router", network->name,
+                 ipv4_text(network->subnet).text, network->prefix_length);
+    }
+}
+
+static bool is_installed(const char *program)
+{
+    AUTO_STRLIST struct strlist folders = { 0 };
+    bool found = false;
+
+    strlist_split(&folders, SPAWN_PATH, ":");
+    for (size_t i = 0; !found && i < folders.count; i++) {
+        AUTO_FREE char *path = xasprintf("%s/%s", folders.items[i], program);
+
+        found = access(path, X_OK) == 0;
+    }
+    return found;
+}
+
+static void check_programs(struct checkup *checkup)
+{
+    static const char *const loaders[] = { DHCP_IPXE_DIR "/" DHCP_BIOS_LOADER,
+                                           DHCP_IPXE_DIR "/" DHCP_UEFI_LOADER };
+    const struct cluster *cluster = checkup->head->cluster;
+    bool has_bmcs = false;
+
+    if (!is_installed("dnsmasq"))
+        find(checkup, LEVEL(FAILURE), "the head has no dnsmasq; install the package dnsmasq-base");
+    for (size_t i = 0; i < ARRAY_SIZE(loaders); i++) {
+        if (!fs_exists(loaders[i]))
+            find(checkup, LEVEL(FAILURE), "the head has no %s; install the package ipxe",
+                 loaders[i]);
+    }
+    for (size_t i = 0; i < cluster->n_nodes; i++)
+        has_bmcs |= cluster->nodes[i].power.host != NULL;
+    if (has_bmcs && !is_installed("ipmitool"))
+        find(checkup, LEVEL(WARNING), "IPMI and consoles need ipmitool; install that package");
+}
+
+static void check_images(struct checkup *checkup)
+{
+    for (size_t i = 0; i < checkup->head->cluster->n_nodes; i++) {
+        const struct node *node = nodes_at(checkup->head, i);
+        const struct image_version *image = catalog_node_version(checkup->head, node, false);
+        struct error err = { 0 };
+
+        if (!node->config->netboot || node->link ||
+            (image && catalog_check_bootable(image, &err) == 0))
+            continue;
+        if (!image) {
+            error_set(&err, ENOENT, "the head has no image '%s'", node->config->image);
+            error_hint(&err, "make it with 'drover image build' or 'drover image import'");
+        }
+
+        AUTO_FREE char *detail = xasprintf("step 'script' fails: %s; %s", err.cause, err.hint);
+
+        find_of_node(checkup, LEVEL(FAILURE), node->name, detail);
+    }
+}
+
+static void check_discovery(struct checkup *checkup)
+{
+    struct head *head = checkup->head;
+    const struct stranger *stranger;
+
+    if (head->boot->deafness.code)
+        find(checkup, LEVEL(WARNING), "%s; %s", head->boot->deafness.cause,
+             head->boot->deafness.hint);
+    for (size_t i = 0; i < head->cluster->n_nodes; i++) {
+        AUTO_FREE char *waits = discovery_explain(head, &head->cluster->nodes[i]);
+
+        if (waits)
+            find_of_node(checkup, LEVEL(WARNING), head->cluster->nodes[i].name, waits);
+    }
+    for (struct map_cursor at = map_start(&head->boot->discovery->strangers);
+         (stranger = map_next(&at));) {
+        if (stranger->boots && time(NULL) - stranger->seen_at < RECENT_S)
+            find(checkup, LEVEL(WARNING), "the unknown machine %s is stuck in step 'address': %s",
+                 stranger->mac, stranger->note);
+    }
+}
+
+static void check_boots(struct checkup *checkup)
+{
+    for (size_t i = 0; i < checkup->head->cluster->n_nodes; i++) {
+        const struct node *node = nodes_at(checkup->head, i);
+        const char *reason = node->reason ?: "";
+        bool stuck = strstr(reason, " fail") || strstr(reason, " is stuck") ||
+                     starts_with(reason, "its boot stopped");
+
+        if (node->state == NODE_BOOTING || (node->state == NODE_DOWN && stuck))
+            find_of_node(checkup, stuck ? LEVEL(FAILURE) : LEVEL(WARNING), node->name, reason);
+        else if (node->state == NODE_DOWN && node->config->netboot && node_has_mac(node->config) &&
+                 !node->n_events && !node->boot_id[0])
+            find_of_node(checkup, LEVEL(WARNING), node->name,
+                         "step 'address': the head has heard no DHCP request; check the power, the "
+                         "cable, the MAC, the boot order and the head's firewall");
+    }
+}
+
+static const struct {
+    const char *name, *all_is_well;
+    void (*run)(struct checkup *checkup);
+} checks[] = {
+    { "configuration", "one with nodes is in force", check_configuration },
+    { "services", "the database, DHCP, TFTP and the head's ports work", check_services },
+    { "networks", "the head is on every boot network", check_networks },
+    { "programs", "dnsmasq and iPXE are installed", check_programs },
+    { "images", "each node that has yet to boot has an image with a kernel", check_images },
+    { "discovery", "each node has a machine, and no unknown one is asking", check_discovery },
+    { "boots", "no node is stuck", check_boots },
+};
+
+static int diagnose(struct request *request, struct error *err UNUSED)
+{
+    AUTO_MESSAGE Pb__Diagnosis *diagnosis = message_new(&pb__diagnosis__descriptor);
+
+    for (size_t i = 0; i < ARRAY_SIZE(checks); i++) {
+        struct checkup checkup = { request->head, diagnosis, .check = checks[i].name };
+
+        checks[i].run(&checkup);
+        report_groups(&checkup);
+        if (!checkup.lines)
+            find(&checkup, LEVEL(OK), "%s", checks[i].all_is_well);
+    }
+    request_reply(request, &diagnosis->base);
+    return 0;
+}
+
+static const struct handler handlers[] = {
+    { &pb__diagnosis_get__descriptor, ROLE_ADMIN | MESSAGE_QUERY, diagnose },
+    { 0 },
+};
+
+const struct head_module doctor_module = { .handlers = handlers };

@@ -1,0 +1,22 @@
+/* What the files of this folder share. */
+#pragma once
+#include "base/error.h"
+#include "head/head.h"
+
+struct network_config;
+
+struct boot_service {
+    struct dnsmasq *dnsmasq;
+    struct http_server *http;
+    struct bundles *bundles;
+    struct discovery *discovery;
+    struct stalls *stalls;
+    struct error trouble;  /* with the head's addresses; its code is 0 if there is none */
+    struct error deafness; /* why DHCP requests cannot be overheard; likewise */
+    unsigned *interfaces;  /* for each network, the index of the one that has `head`; or 0 */
+    int64_t interfaces_ms; /* when they were looked up */
+    struct event *refresh;
+};
+
+/* Tells dnsmasq whom to answer, soon after all that has been written so far is on disk. */
+void boot_refresh(struct head *head);

@@ -1,0 +1,18 @@
+/* Says why a boot stops before the node can speak for itself. */
+#pragma once
+#include "head/head.h"
+
+struct dhcp_request;
+struct node_config;
+
+struct stalls *stalls_new(struct head *head);
+
+/* A node's firmware asks for an address. */
+void stalls_hear_dhcp(struct head *head, const struct node_config *config,
+                      const struct dhcp_request *request);
+
+/*
+ * The node has asked for its last file. If it does not enrol soon, this finds out whether its
+ * network has come up. With `has_suspect`, its reason already says why it may not.
+ */
+void stalls_await_enrolment(struct head *head, const struct node *node, bool has_suspect);

@@ -1,0 +1,170 @@
+/* IPMI 2.0 over the network, through ipmitool. */
+#include "base/fs.h"
+#include "base/spawn.h"
+#include "base/strbuf.h"
+#include "base/text.h"
+#include "base/xalloc.h"
+#include "nodeboot/bmc/bmc.h"
+
+#include <poll.h>
+#include <signal.h>
+#include <sys/mman.h>
+#include <sys/pidfd.h>
+
+#define DEADLINE_MS 30000
+#define MAX_OUTPUT 65536
+#define MAX_PASSWORD 20
+#define NO_SESSION "Unable to establish"
+
+/* AES with SHA-256, then with SHA-1. Left to find out itself, ipmitool may take 10 s. */
+static const unsigned usual_ciphers[] = { 17, 3 };
+
+/* What ipmitool says, and what that means. */
+static const struct {
+    const char *said;
+    int code;
+    const char *cause, *hint;
+} complaints[] = {
+    { "HMAC is invalid", EACCES, "refuses the password", "correct 'power.password_file'" },
+    { "unauthorized name", EACCES, "does not know the user", "correct 'power.user'" },
+    { "unauthorized role", EACCES, "gives the user too few rights",
+      "make it an administrator there" },
+    { "Privilege Level to", EACCES, "gives the user too few rights",
+      "make it an administrator there" },
+    { "insufficient resources", EBUSY, "has no session free", "try again in a minute" },
+    { "Address lookup", EHOSTUNREACH, "has a name that does not resolve",
+      "correct 'power.address'" },
+    { "Get Auth Capabilities error", EHOSTUNREACH, "does not answer",
+      "check 'power.address', its cable, and that IPMI over LAN is enabled" },
+    { NO_SESSION, ENOTSUP, "opens no session",
+      "set 'power.cipher' to a suite that it has enabled" },
+};
+
+void ipmi_command_line(const struct bmc *bmc, struct strlist *argv, struct strlist *env)
+{
+    const Pb__BmcCall *call = bmc->call;
+
+    STRLIST_ADD(argv, "ipmitool", "-I", "lanplus", "-N", "1", "-R", "2", "-E", "-H", call->host);
+    strlist_addf(argv, "-C%u", bmc->cipher);
+    if (call->port && !call->redfish)
+        strlist_addf(argv, "-p%u", call->port);
+    if (*call->user)
+        STRLIST_ADD(argv, "-U", call->user);
+    strlist_add(env, "PATH=" SPAWN_PATH);
+    strlist_setenv(env, "IPMI_PASSWORD", "%s", call->password);
+}
+
+static int explain(const struct bmc *bmc, char *output, struct error *err)
+{
+    for (size_t i = 0; i < ARRAY_SIZE(complaints); i++) {
+        if (strstr(output, complaints[i].said)) {
+            error_set(err, complaints[i].code, "the BMC at %s %s", bmc->call->host,
+                      complaints[i].cause);
+            return error_hint(err, "%s", complaints[i].hint);
+        }
+    }
+    output = text_trim(output);
+
+    char *last = strrchr(output, '\n');
+
+    return error_set(err, EIO, "the BMC at %s says: %.300s", bmc->call->host,
+                     text_printable(last ? last + 1 : output));
+}
+
+static int run_once(const struct bmc *bmc, const char *const *words, struct strbuf *output,
+                    struct error *err)
+{
+    AUTO_STRLIST struct strlist argv = { 0 }, env = { 0 };
+    AUTO_CLOSE int file = memfd_create("output", MFD_CLOEXEC);
+
+    ipmi_command_line(bmc, &argv, &env);
+    strlist_add(&argv, "-v"); /* once, it tells why a session failed, and shows no key */
+    strlist_add_vector(&argv, words);
+
+    pid_t pid = spawn_start(&(struct spawn){ .argv = (const char *const *)argv.items,
+                                             .env = (const char *const *)env.items,
+                                             .fds = (const int[]){ -1, file, file },
+                                             .n_fds = 3,
+                                             .dies_with_parent = true },
+                            err);
+
+    if (pid < 0)
+        return error_hint(err, "install the package ipmitool");
+
+    AUTO_CLOSE int child = pidfd_open(pid, 0);
+    bool hangs = child >= 0 && poll(&(struct pollfd){ child, POLLIN, 0 }, 1, DEADLINE_MS) == 0;
+
+    if (hangs)
+        kill(pid, SIGKILL);
+
+    int status = spawn_wait(pid);
+
+    if (hangs)
+        return error_set(err, ETIMEDOUT, "the BMC at %s has not answered within %d s",
+                         bmc->call->host, DEADLINE_MS / 1000);
+    strbuf_truncate(output, 0);
+    strbuf_puts(output, "\n");
+    lseek(file, 0, SEEK_SET);
+    fs_read_fd(file, MAX_OUTPUT, output);
+    return status == 0 ? 0 : explain(bmc, output->data, err);
+}
+
+static int run(struct bmc *bmc, const char *const *words, struct strbuf *output, struct error *err)
+{
+    int result = -ENOTSUP;
+
+    if (strlen(bmc->call->password) > MAX_PASSWORD) {
+        error_set(err, EINVAL, "an IPMI password has at most %d bytes", MAX_PASSWORD);
+        return error_hint(err, "put only the password on the first line of 'power.password_file'");
+    }
+    if (bmc->cipher)
+        return run_once(bmc, words, output, err);
+    for (size_t i = 0; result == -ENOTSUP && i < ARRAY_SIZE(usual_ciphers); i++) {
+        bmc->cipher = usual_ciphers[i];
+        result = run_once(bmc, words, output, err);
+    }
+    return result;
+}
+
+static int get_state(struct bmc *bmc, struct error *err)
+{
+    AUTO_STRBUF struct strbuf output = { 0 };
+
+    if (run(bmc, SPAWN_ARGV("chassis", "power", "status"), &output, err) < 0)
+        return error_result(err);
+    if (strstr(output.data, "Chassis Power is on"))
+        return BMC_ON;
+    return strstr(output.data, "Chassis Power is off") ? BMC_OFF : explain(bmc, output.data, err);
+}
+
+static int set_power(struct bmc *bmc, bool on, struct error *err)
+{
+    AUTO_STRBUF struct strbuf output = { 0 };
+
+    return run(bmc, SPAWN_ARGV("chassis", "power", on ? "on" : "off"), &output, err);
+}
+
+static int set_boot_device(struct bmc *bmc, struct error *err)
+{
+    const Pb__BmcCall *call = bmc->call;
+    AUTO_STRBUF struct strbuf output = { 0 };
+    AUTO_FREE char *options = xasprintf("options=valid%s%s", call->persistent ? ",persistent" : "",
+                                        call->uefi ? ",efiboot" : "");
+
+    if (run(bmc, SPAWN_ARGV("chassis", "bootdev", call->boot_device, options), &output, err) < 0)
+        return error_result(err);
+    /* ipmitool ends with status 0 even if the BMC refuses. */
+    if (strstr(output.data, "Set Boot Device to"))
+        return 0;
+    return error_set(err, EIO, "the BMC at %s does not take the boot device '%s'", call->host,
+                     call->boot_device);
+}
+
+int ipmi_end_console(struct bmc *bmc, struct error *err)
+{
+    AUTO_STRBUF struct strbuf output = { 0 };
+
+    return run(bmc, SPAWN_ARGV("sol", "deactivate"), &output, err);
+}
+
+const struct bmc_protocol ipmi_protocol = { get_state, set_power, set_boot_device };
