@@ -6,6 +6,7 @@
 #include "agent/jobs/traces.h"
 #include "agent/logbook.h"
 #include "agent/nameplate.h"
+#include "agent/network/network.h"
 #include "agent/sharing.h"
 #include "agent/shell.h"
 #include "agent/upgrade.h"
@@ -16,6 +17,7 @@ const struct agent_module *const agent_modules[] = {
     &health_agent_module,
     &sharing_module, /* before any image is fetched */
     &logbook_module,
+    &network_agent_module,
     &boot_agent_module,
     &uplink_module,
     &clients_module,

@@ -45,6 +45,11 @@ static void disconnect(struct uplink *uplink, int retry_ms)
     evtimer_add(uplink->timer, TIMEVAL_MS(retry_ms));
 }
 
+void uplink_reconnect(struct agent *agent)
+{
+    disconnect(agent->uplink, 0);
+}
+
 static void fail(struct uplink *uplink, const char *why)
 {
     uint16_t random = 0;

@@ -3,3 +3,6 @@
 #include "agent/agent.h"
 
 extern const struct agent_module uplink_module;
+
+/* Drops the link to the head, and makes another at once. */
+void uplink_reconnect(struct agent *agent);

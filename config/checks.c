@@ -7,6 +7,8 @@
 /* clang-format off */
 static const char *const built_in[] = {
     "hardware",
+    "links",
+    "rdma",
     "mounts",
     "clock",
 };

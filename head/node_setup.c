@@ -7,6 +7,7 @@
 #include "config/names.h"
 #include "head/images/catalog.h"
 #include "head/node_health.h"
+#include "head/node_network.h"
 #include "proto/wire.h"
 
 #include <openssl/sha.h>
@@ -103,6 +104,7 @@ Pb__NodeSetup *node_setup(struct node *node, bool pin)
         if (interface_is_plain(interface))
             add_interface(setup, interface, interface == node_boot_interface(config));
     }
+    setup->network = node_network(config);
     for (size_t i = 0; i < config->n_mounts; i++)
         add_mount(setup, &config->mounts[i]);
     node_health_add_setup(config, setup);

@@ -42,6 +42,7 @@ bool lab_uses_host_root(const struct lab *lab, const struct node_config *node);
 struct card {
     const char *device; /* for QEMU */
     const char *bus_id; /* as iPXE tells it to the head */
+    double gbps;        /* that it claims */
 };
 
 /* What a VM boots with. */

@@ -2,11 +2,29 @@
 
 #include "base/log.h"
 #include "base/spawn.h"
+#include "base/strbuf.h"
 #include "base/xalloc.h"
 #include "lab/folder.h"
 #include "lab/wiring.h"
 
 #include <signal.h>
+
+static int set_ports(const struct machine *machine, struct error *err)
+{
+    uint64_t down = machine->unplugged ? UINT64_MAX : machine->pulled;
+
+    return machine->has_ports ? wiring_set_ports(machine->lab, machine->node, down, err) : 0;
+}
+
+/* A guest learns of a pulled cable only from QEMU. */
+static int tell_carriers(const struct machine *machine, uint64_t cards, struct error *err)
+{
+    for (size_t i = 0; machine->lab->vms && machine->pid && i < machine->node->n_interfaces; i++) {
+        if (cards >> i & 1 && vm_set_carrier(machine, i, !(machine->pulled >> i & 1), err) < 0)
+            return error_result(err);
+    }
+    return 0;
+}
 
 int machine_power_on(struct machine *machine, struct error *err)
 {
@@ -26,13 +44,13 @@ int machine_power_on(struct machine *machine, struct error *err)
     machine->pid = pid;
     machine->has_ports = true;
     machine->crashed = false;
-    return machine->unplugged ? 0 : wiring_set_ports(machine->node, true, err);
+    return set_ports(machine, err) ?: tell_carriers(machine, machine->pulled, err);
 }
 
 int machine_power_off(struct machine *machine, struct error *err)
 {
     /* First, or the dying processes would close their connections, as no dead machine does. */
-    int result = machine->has_ports ? wiring_remove_ports(machine->node, err) : 0;
+    int result = machine->has_ports ? wiring_remove_ports(machine->lab, machine->node, err) : 0;
 
     machine->has_ports = false;
     if (machine->pid) {
@@ -47,13 +65,36 @@ int machine_power_off(struct machine *machine, struct error *err)
 int machine_link_down(struct machine *machine, struct error *err)
 {
     machine->unplugged = true;
-    return machine->has_ports ? wiring_set_ports(machine->node, false, err) : 0;
+    return set_ports(machine, err);
 }
 
 int machine_link_up(struct machine *machine, struct error *err)
 {
+    uint64_t pulled = machine->pulled;
+
     machine->unplugged = false;
-    return machine->has_ports ? wiring_set_ports(machine->node, true, err) : 0;
+    machine->pulled = 0;
+    return set_ports(machine, err) ?: tell_carriers(machine, pulled, err);
+}
+
+int machine_set_cable(struct machine *machine, const char *card, bool plugged, struct error *err)
+{
+    const struct node_config *node = machine->node;
+    const struct interface_config *interface = node_find_interface(node, card);
+    AUTO_STRBUF struct strbuf cards = { 0 };
+
+    if (interface && wiring_has_port(machine->lab, interface)) {
+        uint64_t bit = UINT64_C(1) << (interface - node->interfaces);
+
+        machine->pulled = plugged ? machine->pulled & ~bit : machine->pulled | bit;
+        return set_ports(machine, err) ?: tell_carriers(machine, bit, err);
+    }
+    for (size_t i = 0; i < node->n_interfaces; i++) {
+        if (wiring_has_port(machine->lab, &node->interfaces[i]))
+            strbuf_printf(&cards, " %s", node->interfaces[i].name);
+    }
+    error_record(err, ENOENT, "it has no cable on '%s'", card);
+    return error_hint(err, "name one of:%s", strbuf_text(&cards));
 }
 
 int machine_kill_agent(struct machine *machine, struct error *err)

@@ -88,9 +88,15 @@ static int run_fault(const struct invocation *call, struct error *err)
     if (supervisor_check_fault(call->argv[0], call->argc > 1, err) < 0)
         return error_result(err);
 
+    const char *card = command_value(call, "card");
+
+    if (card && !starts_with(call->argv[0], "link-"))
+        return error_usage(err, "--card is only for link-down and link-up");
+
     const char *dir = lab_dir(call, err);
 
-    return dir ? control_call(dir, (const char *const *)call->argv, err) : error_result(err);
+    return dir ? control_call(dir, CONTROL_WORDS(call->argv[0], call->argv[1], card), err)
+               : error_result(err);
 }
 
 static int run_down(const struct invocation *call, struct error *err)
@@ -155,7 +161,9 @@ static const struct command fault_command = {
     .summary = "Break something, or put it right.\n\n"
                "WHAT is head-kill or head-start; or, with NODES, agent-kill, power-off, power-on,\n"
                "link-down or link-up.",
-    .example = "drover lab fault power-off n2",
+    .example = "drover lab fault link-down n2 --card eth1",
+    .options = COMMAND_OPTIONS(
+        { "card", "NAME", "pull or plug in only this card's cable, such as a port of a bond", 0 }),
     .min_args = 1,
     .max_args = 2,
     .run = run_fault,

@@ -6,6 +6,7 @@
 #include "base/xalloc.h"
 #include "lab/rack.h"
 #include "lab/stand_in.h"
+#include "lab/stand_in_networks.h"
 
 #include <inttypes.h>
 
@@ -73,6 +74,7 @@ int plan_make(const struct lab *lab, const struct strbuf *source, const struct s
     }
     for (size_t i = 0; i < site->warnings.count; i++)
         strlist_addf(notes, "skipped: %s", site->warnings.items[i]);
+    root = value_with(&pool, root, "networks", stand_in_networks(&stand_in, value_get(root, "networks")));
     nodes.members = entries;
     root = value_with(&pool, root, "networks",
                       rack_plain_networks(&pool, value_get(root, "networks"), notes));

@@ -10,6 +10,7 @@
 
 #define FIRST_MAC UINT64_C(0x02d000000001)
 #define MAX_KEYS 3
+#define VETH_GBPS 10
 #define MAX_TAG_LENGTH 31
 #define NINE_P_OPTIONS "trans=virtio,version=9p2000.L,msize=512000"
 #define KEYS(...) ((const char *const[]){ __VA_ARGS__, NULL })
@@ -86,18 +87,32 @@ static const struct value *make_up_macs(struct stand_in *s)
     return value_new_list(s->pool, &macs);
 }
 
+static void supply_interface(struct stand_in *s, const struct interface_config *interface)
+{
+    const char *name = interface->name;
+    bool vms = s->lab->vms, is_card = interface->kind == INTERFACE_CARD;
+    double gbps = vms ? lab_card(s->lab, s->node)->gbps : VETH_GBPS;
+
+    if (vms && interface->infiniband) {
+        set(s, KEYS("interfaces", name, "guid"), &null);
+        set(s, KEYS("interfaces", name, "mode"), &null);
+    }
+    if (!vms && interface->network && (!is_card || interface->infiniband || !streq(interface->link, name)))
+        note(s, "stand-in", "a plain link for %s", interface->link);
+    if (is_card && !interface->mac[0] && (vms || !interface->infiniband)) {
+        set(s, KEYS("interfaces", name, "mac"), make_up_macs(s));
+        note(s, "stand-in", "a made-up MAC address on %s", name);
+    }
+    if (interface->min_gbps > (vms || interface->network ? gbps : 0)) {
+        set(s, KEYS("interfaces", name, "min_gbps"), &null);
+        note(s, "skipped", "min_gbps on %s, which is more than the lab's link has", name);
+    }
+}
+
 static void supply_interfaces(struct stand_in *s)
 {
-    for (size_t i = 0; i < s->node->n_interfaces; i++) {
-        const struct interface_config *interface = &s->node->interfaces[i];
-
-        if (!interface_is_plain(interface)) {
-            note(s, "skipped", "interface %s (InfiniBand, a VLAN or a bond)", interface->name);
-        } else if (!interface->mac[0]) {
-            set(s, KEYS("interfaces", interface->name, "mac"), make_up_macs(s));
-            note(s, "stand-in", "a made-up MAC address on %s", interface->name);
-        }
-    }
+    for (size_t i = 0; i < s->node->n_interfaces; i++)
+        supply_interface(s, &s->node->interfaces[i]);
 }
 
 static uint64_t choose(const struct lab *lab, uint64_t option, uint64_t site, uint64_t usual,

@@ -206,6 +206,7 @@ static int handle(const struct strlist *words, void *arg, struct error *err)
     struct supervisor *s = arg;
     const struct request *request = find_request(words->items[0]);
     const char *argument = words->count > 1 ? words->items[1] : "";
+    const char *card = words->count > 2 ? words->items[2] : NULL; /* of link-down or link-up */
     AUTO_SELECTION struct node_selection chosen = { 0 };
 
     if (!request)
@@ -222,7 +223,8 @@ static int handle(const struct strlist *words, void *arg, struct error *err)
 
         if (must_end(s))
             return error_set(err, ECANCELED, "the lab is shutting down");
-        if (request->run_on_each(machine, err) < 0)
+        if ((card ? machine_set_cable(machine, card, request->run_on_each == machine_link_up, err)
+                  : request->run_on_each(machine, err)) < 0)
             return error_prefix(err, "%s", machine->node->name);
     }
     return 0;

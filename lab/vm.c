@@ -49,9 +49,10 @@ static void add_cards(const struct machine *machine, struct strlist *argv)
 
     for (size_t i = 0; i < node->n_interfaces; i++) {
         const struct interface_config *interface = &node->interfaces[i];
-        bool boots = interface == node_boot_interface(node) && !vm_boots_directly(machine);
+        bool boots =
+            streq(interface->mac, node_boot_interface(node)->mac) && !vm_boots_directly(machine);
 
-        if (!interface_is_plain(interface))
+        if (!wiring_has_port(machine->lab, interface))
             continue;
         add_option(argv, "-netdev", "tap,id=net%zu,ifname=%s,script=no,downscript=no", i,
                    wiring_port_name(node, i).text);
@@ -156,16 +157,29 @@ pid_t vm_start(struct machine *machine, int log_fd, struct error *err)
         err);
 }
 
-/* A node's init answers Ctrl-Alt-Del by killing the agent, which needs neither head nor image. */
-int vm_kill_agent(const struct machine *machine, struct error *err)
+static int tell_monitor(const struct machine *machine, const char *command, struct error *err)
 {
-    static const char command[] = "sendkey ctrl-alt-delete\n";
     char echoed[4096];
 
     while (recv(machine->monitor, echoed, sizeof(echoed), MSG_DONTWAIT) > 0)
         continue;
     if (send(machine->monitor, command, strlen(command), MSG_DONTWAIT | MSG_NOSIGNAL) < 0)
         return error_set(err, errno, "cannot reach QEMU's monitor: %m");
+    return 0;
+}
+
+int vm_set_carrier(const struct machine *machine, size_t interface, bool on, struct error *err)
+{
+    AUTO_FREE char *command = xasprintf("set_link net%zu %s\n", interface, on ? "on" : "off");
+
+    return tell_monitor(machine, command, err);
+}
+
+/* A node's init answers Ctrl-Alt-Del by killing the agent, which needs neither head nor image. */
+int vm_kill_agent(const struct machine *machine, struct error *err)
+{
+    if (tell_monitor(machine, "sendkey ctrl-alt-delete\n", err) < 0)
+        return error_result(err);
     usleep(KEY_PRESS_US); /* a keyboard does not say when its keys have been read */
     return 0;
 }

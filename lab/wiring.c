@@ -4,6 +4,7 @@
 #include "base/spawn.h"
 #include "base/strbuf.h"
 #include "base/xalloc.h"
+#include "lab/segments.h"
 
 #include <stdio.h>
 #include <sys/mman.h>
@@ -12,6 +13,7 @@
 #define HEAD_MAC "02:d0:00:00:00:00"
 #define PORTS_PER_BRIDGE 960 /* the kernel allows 1,023 */
 #define USUAL_MTU 1500
+#define JUMBO_MTU 9000
 
 /* Runs lines of ip(8) commands. */
 static int run_ip(const struct strbuf *script, struct error *err)
@@ -33,6 +35,11 @@ struct port_name wiring_port_name(const struct node_config *node, size_t interfa
     snprintf(name.text, sizeof(name.text), "port%hu-%hhu", (unsigned short)node->index,
              (unsigned char)interface);
     return name;
+}
+
+bool wiring_has_port(const struct lab *lab, const struct interface_config *interface)
+{
+    return lab->vms ? interface->kind == INTERFACE_CARD : interface->network != NULL;
 }
 
 static unsigned mtu_of(const struct network_config *network)
@@ -78,6 +85,39 @@ static int enable_ipv6(struct error *err)
     return run_ip(&script, err);
 }
 
+/* Processes all share the main one. */
+static size_t *list_segments(const struct lab *lab)
+{
+    return lab->vms ? segments_of_networks(lab->cluster)
+                    : xcalloc(lab->cluster->n_networks, sizeof(size_t));
+}
+
+static void add_segments(const struct lab *lab, struct strbuf *script)
+{
+    const struct cluster *cluster = lab->cluster;
+    AUTO_FREE size_t *segments = list_segments(lab);
+
+    if (lab->vms)
+        strbuf_printf(script, "link add lan%zu up type bridge mcast_snooping 0\n",
+                      segment_spare(cluster));
+    for (size_t i = 0; i < cluster->n_networks; i++) {
+        if (segments[i] == i + 1)
+            strbuf_printf(script,
+                          "link add lan%zu address " HEAD_MAC " up type bridge mcast_snooping 0\n"
+                          "link set lan%zu mtu %u\n",
+                          i + 1, i + 1, mtu_of(&cluster->networks[i]));
+    }
+    for (size_t i = 0; i < cluster->n_networks; i++) {
+        const struct network_config *network = &cluster->networks[i];
+        AUTO_FREE char *bridge =
+            segments[i] == SEGMENT_MAIN ? xstrdup(HEAD_BRIDGE) : xasprintf("lan%zu", segments[i]);
+
+        if (network->head)
+            strbuf_printf(script, "address add %s/%u broadcast + dev %s\n",
+                          ipv4_text(network->head).text, network->prefix_length, bridge);
+    }
+}
+
 int wiring_make_switch(const struct lab *lab, struct error *err)
 {
     const struct cluster *cluster = lab->cluster;
@@ -98,13 +138,7 @@ int wiring_make_switch(const struct lab *lab, struct error *err)
                       i, i, largest_mtu(cluster), i, i, largest_mtu(cluster), i);
     strbuf_printf(&script, "link set " HEAD_BRIDGE " mtu %u\n",
                   mtu_of(node_boot_interface(&cluster->nodes[0])->network));
-    for (size_t i = 0; i < cluster->n_networks; i++) {
-        const struct network_config *network = &cluster->networks[i];
-
-        if (network->head)
-            strbuf_printf(&script, "address add %s/%u broadcast + dev " HEAD_BRIDGE "\n",
-                          ipv4_text(network->head).text, network->prefix_length);
-    }
+    add_segments(lab, &script);
     if (run_ip(&script, err) < 0)
         return error_result(err);
     return lab->vms ? enable_ipv6(err) : 0;
@@ -114,21 +148,32 @@ int wiring_add_ports(const struct lab *lab, const struct node_config *node, cons
                      struct error *err)
 {
     const struct interface_config *boot = node_boot_interface(node);
+    const struct cluster *cluster = lab->cluster;
+    AUTO_FREE size_t *segments = list_segments(lab);
     AUTO_STRBUF struct strbuf script = { 0 };
 
     for (size_t i = 0; i < node->n_interfaces; i++) {
         const struct interface_config *interface = &node->interfaces[i];
         struct port_name port = wiring_port_name(node, i);
 
-        if (!interface_is_plain(interface))
+        if (!wiring_has_port(lab, interface))
             continue;
+
+        size_t segment =
+            lab->vms ? segment_of_card(cluster, segments, node, interface) : SEGMENT_MAIN;
+
         if (lab->vms)
             strbuf_printf(&script, "tuntap add dev %s mode tap\n", port.text);
         else
-            strbuf_printf(&script, "link add name %s type veth peer name %s address %s netns %s\n",
-                          port.text, interface->name, interface->mac, namespace);
-        strbuf_printf(&script, "link set dev %s mtu %u master br%zu\n", port.text,
-                      largest_mtu(lab->cluster), bridge_of(lab->cluster, node));
+            strbuf_printf(&script, "link add name %s type veth peer name %s%s%s netns %s\n",
+                          port.text, interface->link, *interface->mac ? " address " : "",
+                          interface->mac, namespace);
+        if (segment == SEGMENT_MAIN)
+            strbuf_printf(&script, "link set dev %s mtu %u master br%zu\n", port.text,
+                          largest_mtu(cluster), bridge_of(cluster, node));
+        else
+            strbuf_printf(&script, "link set dev %s mtu %u master lan%zu\n", port.text,
+                          MAX(largest_mtu(cluster), JUMBO_MTU), segment);
     }
     /* All namespaces share room for 1,024 learnt neighbours, but permanent ones do not count. */
     if (!lab->vms)
@@ -137,27 +182,43 @@ int wiring_add_ports(const struct lab *lab, const struct node_config *node, cons
     return run_ip(&script, err);
 }
 
-static int change_ports(const struct node_config *node, const char *verb, const char *state,
-                        struct error *err)
+int wiring_set_ports(const struct lab *lab, const struct node_config *node, uint64_t down,
+                     struct error *err)
 {
     AUTO_STRBUF struct strbuf script = { 0 };
 
     for (size_t i = 0; i < node->n_interfaces; i++) {
-        if (interface_is_plain(&node->interfaces[i]))
-            strbuf_printf(&script, "link %s dev %s %s\n", verb, wiring_port_name(node, i).text,
-                          state);
+        if (wiring_has_port(lab, &node->interfaces[i]))
+            strbuf_printf(&script, "link set dev %s %s\n", wiring_port_name(node, i).text,
+                          down >> i & 1 ? "down" : "up");
     }
     return run_ip(&script, err);
 }
 
-int wiring_set_ports(const struct node_config *node, bool up, struct error *err)
+int wiring_remove_ports(const struct lab *lab, const struct node_config *node, struct error *err)
 {
-    return change_ports(node, "set", up ? "up" : "down", err);
+    AUTO_STRBUF struct strbuf script = { 0 };
+
+    for (size_t i = 0; i < node->n_interfaces; i++) {
+        if (wiring_has_port(lab, &node->interfaces[i]))
+            strbuf_printf(&script, "link delete dev %s\n", wiring_port_name(node, i).text);
+    }
+    return run_ip(&script, err);
 }
 
-int wiring_remove_ports(const struct node_config *node, struct error *err)
+static void configure_link(const struct interface_config *interface, struct strbuf *script)
 {
-    return change_ports(node, "delete", "", err);
+    AUTO_FREE char *ipv6 = xasprintf("/proc/sys/net/ipv6/conf/%s/disable_ipv6", interface->link);
+    const struct network_config *network = interface->network;
+    struct error ignored;
+
+    strbuf_printf(script, "link set dev %s mtu %u up\n", interface->link, mtu_of(network));
+    if (interface->address)
+        strbuf_printf(script, "address add %s/%u dev %s\n", ipv4_text(interface->address).text,
+                      network->prefix_length, interface->link);
+    if (interface->address6 && fs_write_text(ipv6, "0", &ignored) == 0)
+        strbuf_printf(script, "address add %s/%u dev %s nodad\n", interface->address6,
+                      network->subnet6.prefix_length, interface->link);
 }
 
 int wiring_configure_node(const struct node_config *node, struct error *err)
@@ -165,15 +226,13 @@ int wiring_configure_node(const struct node_config *node, struct error *err)
     const struct interface_config *boot = node_boot_interface(node);
     AUTO_STRBUF struct strbuf script = { 0 };
 
+    /* All its links are on one switch, and each must answer only for its own address. */
+    if (fs_write_text("/proc/sys/net/ipv4/conf/all/arp_ignore", "1", err) < 0)
+        return error_result(err);
     strbuf_puts(&script, "link set lo up\n");
     for (size_t i = 0; i < node->n_interfaces; i++) {
-        const struct interface_config *interface = &node->interfaces[i];
-
-        if (interface_is_plain(interface))
-            strbuf_printf(&script, "link set dev %s mtu %u up\naddress add %s/%u dev %s\n",
-                          interface->name, mtu_of(interface->network),
-                          ipv4_text(interface->address).text, interface->network->prefix_length,
-                          interface->name);
+        if (node->interfaces[i].network)
+            configure_link(&node->interfaces[i], &script);
     }
     strbuf_printf(&script, "neighbour replace %s lladdr " HEAD_MAC " dev %s nud permanent\n",
                   ipv4_text(boot->network->head).text, boot->name);

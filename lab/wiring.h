@@ -1,4 +1,4 @@
-/* The lab's network: one switch with the head's addresses, and a port for each node's interface. */
+/* The lab's network: switches with the head's addresses, and ports for the nodes. */
 #pragma once
 #include "lab/lab.h"
 
@@ -8,13 +8,18 @@ struct port_name {
 
 struct port_name wiring_port_name(const struct node_config *node, size_t interface);
 
+/* A VM has a port for each card. A process has one for each address, whatever carries that. */
+bool wiring_has_port(const struct lab *lab, const struct interface_config *interface);
+
 /* In the lab's network namespace: */
 int wiring_make_switch(const struct lab *lab, struct error *err);
 /* Makes the node's ports, still down: taps, or veths that end in the namespace at `namespace`. */
 int wiring_add_ports(const struct lab *lab, const struct node_config *node, const char *namespace,
                      struct error *err);
-int wiring_set_ports(const struct node_config *node, bool up, struct error *err);
-int wiring_remove_ports(const struct node_config *node, struct error *err);
+/* `down` has a bit for each of the node's interfaces. The other ports come up. */
+int wiring_set_ports(const struct lab *lab, const struct node_config *node, uint64_t down,
+                     struct error *err);
+int wiring_remove_ports(const struct lab *lab, const struct node_config *node, struct error *err);
 
 /* In a new network namespace, before it gets interfaces, and then after: */
 void wiring_quiet_ipv6(void);

@@ -1,4 +1,4 @@
-/* Ethernet interfaces: names, addresses, routes and MTU. Addresses are in host byte order. */
+/* One card by itself, as a node needs before it has its setup. Addresses are in host byte order. */
 #pragma once
 #include "base/util.h"
 

@@ -43,17 +43,11 @@ static int share_with_agent(const struct furnishing *job, struct error *err)
 
 static char *resolver_text(const Pb__NodeSetup *setup)
 {
-    AUTO_STRLIST struct strlist lines = { 0 };
+    struct strbuf text = { 0 };
 
-    for (size_t i = 0; i < setup->n_interfaces; i++) {
-        for (size_t j = 0; j < setup->interfaces[i]->n_dns; j++) {
-            AUTO_FREE char *line = xasprintf("nameserver %s\n", setup->interfaces[i]->dns[j]);
-
-            if (!strlist_contains(&lines, line))
-                strlist_add(&lines, line);
-        }
-    }
-    return strlist_join(&lines, "");
+    for (size_t i = 0; setup->network && i < setup->network->n_name_servers; i++)
+        strbuf_printf(&text, "nameserver %s\n", setup->network->name_servers[i]);
+    return strbuf_take(&text);
 }
 
 static char *module_rules(const Pb__NodeSetup *setup)

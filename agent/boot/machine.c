@@ -1,13 +1,11 @@
 #include "agent/boot/machine.h"
 
 #include "agent/boot/mounts.h"
-#include "base/address.h"
 #include "base/error.h"
 #include "base/fs.h"
 #include "base/xalloc.h"
 #include "initramfs/layout.h"
 #include "initramfs/modules.h"
-#include "netfabric/ethernet.h"
 
 #include <sys/mount.h>
 
@@ -65,55 +63,6 @@ int machine_load_modules(const Pb__NodeSetup *setup, struct error *err)
         modules_load(alias, err);
     }
     return 0;
-}
-
-static int add_route(const char *interface, const char *subnet_text, const char *gateway_text,
-                     struct error *err)
-{
-    uint32_t subnet, gateway;
-    unsigned prefix_length;
-
-    if (ipv4_parse_prefix(subnet_text, &subnet, &prefix_length, err) < 0 ||
-        ipv4_parse(gateway_text, &gateway, err) < 0)
-        return error_result(err);
-    return ethernet_add_route(interface, subnet, prefix_length, gateway, err);
-}
-
-static int set_up_interface(const Pb__InterfaceSetup *setup, struct error *err)
-{
-    struct ethernet_plan plan = { .name = setup->name, .mac = setup->mac, .mtu = setup->mtu };
-
-    if (!is_empty(setup->address) &&
-        ipv4_parse_prefix(setup->address, &plan.address, &plan.prefix_length, err) < 0)
-        return error_result(err);
-
-    int result = ethernet_configure(&plan, err);
-
-    /* It may be on a bus, such as USB, whose drivers have not been loaded yet. */
-    if (result == -ENODEV && modules_load_drivers(modules_all_devices, err) == 0)
-        result = ethernet_configure(&plan, err);
-    for (size_t i = 0; result == 0 && i < setup->n_routes; i++)
-        result = add_route(setup->name, setup->routes[i]->subnet, setup->routes[i]->gateway, err);
-    return result;
-}
-
-int machine_set_up_interfaces(const Pb__NodeSetup *setup, struct error *err)
-{
-    const Pb__InterfaceSetup *way_out = NULL;
-
-    /* Those with a MAC first, as they may take their names from the others. */
-    for (int by_name = 0; by_name <= 1; by_name++) {
-        for (size_t i = 0; i < setup->n_interfaces; i++) {
-            if (is_empty(setup->interfaces[i]->mac) == by_name &&
-                set_up_interface(setup->interfaces[i], err) < 0)
-                return error_result(err);
-        }
-    }
-    for (size_t i = 0; i < setup->n_interfaces && !way_out; i++) {
-        if (!is_empty(setup->interfaces[i]->gateway))
-            way_out = setup->interfaces[i];
-    }
-    return way_out ? add_route(way_out->name, "0.0.0.0/0", way_out->gateway, err) : 0;
 }
 
 char *machine_sysctl_path(const char *key)

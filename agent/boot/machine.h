@@ -8,7 +8,6 @@ struct error;
 /* Has the kernel take firmware from the image, and loads the drivers that jobs depend on. */
 int machine_load_modules(const Pb__NodeSetup *setup, struct error *err);
 
-int machine_set_up_interfaces(const Pb__NodeSetup *setup, struct error *err);
 int machine_set_sysctls(const Pb__NodeSetup *setup, struct error *err);
 
 /* The file of a key as sysctl takes it: with dots, or with slashes. The caller frees it. */

@@ -4,6 +4,7 @@
 #include "agent/boot/machine.h"
 #include "agent/boot/mounts.h"
 #include "agent/boot/noderoot.h"
+#include "agent/network/network.h"
 #include "base/fs.h"
 #include "images/node/mount.h"
 #include "initramfs/layout.h"
@@ -69,7 +70,7 @@ static int load_modules(struct boot *boot, struct error *err)
 
 static int set_up_interfaces(struct boot *boot, struct error *err)
 {
-    return machine_set_up_interfaces(boot->setup, err);
+    return network_change(boot->agent, boot->setup, err);
 }
 
 static int set_sysctls(struct boot *boot, struct error *err)

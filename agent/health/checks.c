@@ -1,8 +1,12 @@
 #include "agent/health/checks.h"
 
+#include "agent/network/network.h"
+
 /* clang-format off */
 const struct health_check *const health_checks[] = {
     &health_hardware_check,
+    &network_links_check,
+    &network_rdma_check,
     &health_mounts_check,
     &health_clock_check,
     NULL,

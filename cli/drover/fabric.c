@@ -41,6 +41,8 @@ const struct command fabric_command = {
     .summary = "Show and measure the networks between the nodes",
     .example = "drover fabric test @main",
     .subcommands = COMMAND_LIST(
+        &fabric_show_command,
+        &fabric_test_command,
         &fabric_hosts_command
     ),
 };

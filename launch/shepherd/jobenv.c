@@ -5,6 +5,7 @@
 #include "base/strbuf.h"
 #include "base/xalloc.h"
 #include "launch/binding.h"
+#include "launch/node_defaults.h"
 
 #define DEFAULT_PATH "/usr/local/bin:/usr/bin:/bin"
 
@@ -148,6 +149,7 @@ void jobenv_for_task(const Pb__ShepherdSetup *setup, const Pb__StepLaunch *step,
 
     inherit(env, step ? &step->program->env : &launch->batch->env);
     jobenv_merge(env, &launch->job_env);
+    node_defaults_apply(NODE_DEFAULTS_PATH, env);
     add_login(env, launch->user);
     add_node(env, setup);
     if (step) {

@@ -1,0 +1,13 @@
+/* Variables that a node gives to each task whose user has not set them, such as those for RDMA. */
+#pragma once
+#include "base/site.h"
+#include "base/strlist.h"
+
+/* A line NAME=VALUE for each, with no spaces. The agent keeps it up to date. */
+#define NODE_DEFAULTS_PATH SITE_RUN_DIR "/defaults.env"
+
+/*
+ * Adds those of the file that `env` lacks. First it drops those that another node added and the user
+ * left alone, as a step inherits the environment of a batch script.
+ */
+void node_defaults_apply(const char *path, struct strlist *env);
