@@ -123,7 +123,8 @@ bool lab_uses_host_root(const struct lab *lab, const struct node_config *node)
 
 const struct card *lab_card(const struct lab *lab, const struct node_config *node)
 {
-    static const struct card virtio = { "virtio-net-pci,speed=10000,duplex=full", "01:1a:f4:10:00", 10 };
+    static const struct card virtio = { "virtio-net-pci,speed=10000,duplex=full", "01:1a:f4:10:00",
+                                        10 };
     static const struct card e1000 = { "e1000", "01:80:86:10:0e", 1 };
 
     return streq(lab->nics.items[node->index % lab->nics.count], "virtio") ? &virtio : &e1000;

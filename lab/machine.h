@@ -14,12 +14,12 @@ struct machine {
     const struct lab *lab;
     const struct node_config *node;
     const struct power_settings *settings;
-    pid_t pid;      /* 0 while it is off */
-    int monitor;    /* QEMU's; -1 if there is none */
-    bool has_ports; /* on the switch */
-    bool unplugged; /* cut off, though a VM's cards keep their links */
+    pid_t pid;       /* 0 while it is off */
+    int monitor;     /* QEMU's; -1 if there is none */
+    bool has_ports;  /* on the switch */
+    bool unplugged;  /* cut off, though a VM's cards keep their links */
     uint64_t pulled; /* a bit for each interface whose cable is out */
-    bool crashed; /* it ended by itself, with a failure */
+    bool crashed;    /* it ended by itself, with a failure */
 };
 
 /* Each does nothing if the machine is in that state already. */

@@ -74,7 +74,8 @@ int plan_make(const struct lab *lab, const struct strbuf *source, const struct s
     }
     for (size_t i = 0; i < site->warnings.count; i++)
         strlist_addf(notes, "skipped: %s", site->warnings.items[i]);
-    root = value_with(&pool, root, "networks", stand_in_networks(&stand_in, value_get(root, "networks")));
+    root = value_with(&pool, root, "networks",
+                      stand_in_networks(&stand_in, value_get(root, "networks")));
     nodes.members = entries;
     root = value_with(&pool, root, "networks",
                       rack_plain_networks(&pool, value_get(root, "networks"), notes));

@@ -97,7 +97,8 @@ static void supply_interface(struct stand_in *s, const struct interface_config *
         set(s, KEYS("interfaces", name, "guid"), &null);
         set(s, KEYS("interfaces", name, "mode"), &null);
     }
-    if (!vms && interface->network && (!is_card || interface->infiniband || !streq(interface->link, name)))
+    if (!vms && interface->network &&
+        (!is_card || interface->infiniband || !streq(interface->link, name)))
         note(s, "stand-in", "a plain link for %s", interface->link);
     if (is_card && !interface->mac[0] && (vms || !interface->infiniband)) {
         set(s, KEYS("interfaces", name, "mac"), make_up_macs(s));

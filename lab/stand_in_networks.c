@@ -31,7 +31,8 @@ static const struct value *as_ethernet(struct stand_in *s, const struct network_
     if (!has_listed_children(s->site, network))
         return plain;
 
-    const char *vlan = pool_printf(s->pool, "%u", (network->pkey - PKEY_FULL_MEMBER - 1) % MAX_VLAN + 1);
+    const char *vlan =
+        pool_printf(s->pool, "%u", (network->pkey - PKEY_FULL_MEMBER - 1) % MAX_VLAN + 1);
 
     return value_with(s->pool, plain, "vlan", value_new_text(s->pool, vlan));
 }

@@ -7,7 +7,7 @@
 #define NODE_DEFAULTS_PATH SITE_RUN_DIR "/defaults.env"
 
 /*
- * Adds those of the file that `env` lacks. First it drops those that another node added and the user
- * left alone, as a step inherits the environment of a batch script.
+ * Adds those of the file that `env` lacks. First it drops those that another node added and the
+ * user left alone, as a step inherits the environment of a batch script.
  */
 void node_defaults_apply(const char *path, struct strlist *env);

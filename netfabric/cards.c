@@ -97,8 +97,10 @@ int cards_find(const struct session *session, const Pb__LinkSetup *setup, struct
                       identity.text);
     }
     error_record(err, ENODEV, "%s: no card has %s%s (found: %s)", setup->name,
-                 setup->guid ? "the GUID " : *wanted ? "the MAC " : "this name", wanted,
-                 cards.length ? cards.data : "none");
+                 setup->guid ? "the GUID "
+                 : *wanted   ? "the MAC "
+                             : "this name",
+                 wanted, cards.length ? cards.data : "none");
     return error_hint(err, "correct its '%s', or add the card's driver and firmware to the image",
                       setup->infiniband ? "guid" : "mac");
 }
@@ -135,9 +137,9 @@ static int free_names(const struct session *session, const Pb__NetworkSetup *set
     for (size_t i = 0; i < setup->n_links; i++) {
         const Pb__LinkSetup *link = setup->links[i];
         struct rtnl_link *holder = session_find(session, link->name);
-        bool in_the_way = holder && (cards[i] ? holder != cards[i]
-                                              : link->kind != PB__LINK_SETUP__KIND__CARD &&
-                                                    is_card(holder));
+        bool in_the_way =
+            holder && (cards[i] ? holder != cards[i]
+                                : link->kind != PB__LINK_SETUP__KIND__CARD && is_card(holder));
 
         *changed |= in_the_way || (cards[i] && !holder);
         if (in_the_way && park(session, holder, err) < 0)

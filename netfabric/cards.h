@@ -4,8 +4,8 @@
 #include "proto/network.pb-c.h"
 
 /*
- * The card that has this setup's MAC or GUID, or with neither, its name. Fails with -ENODEV, listing
- * the cards that there are.
+ * The card that has this setup's MAC or GUID, or with neither, its name. Fails with -ENODEV,
+ * listing the cards that there are.
  */
 int cards_find(const struct session *session, const Pb__LinkSetup *setup, struct rtnl_link **out,
                struct error *err);

@@ -48,7 +48,8 @@ int ethernet_configure(const struct ethernet_plan *plan, struct error *err)
         find(&session, plan->name, &link, err) < 0)
         return error_result(err);
 
-    int code = session_change(&session, link, &(struct link_change){ .mtu = plan->mtu, .up = true });
+    int code =
+        session_change(&session, link, &(struct link_change){ .mtu = plan->mtu, .up = true });
 
     if (code < 0 && plan->mtu)
         return error_set(err, EIO, "cannot bring up %s with an MTU of %u: %s", plan->name,

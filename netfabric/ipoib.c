@@ -66,7 +66,8 @@ int ipoib_set_mode(const char *sysfs, const char *name, const char *mode, struct
     if (!ipoib_guid_of(sysfs, name))
         return error_result(err);
     error_record(err, EINVAL, "cannot put %s in %s mode", name, mode);
-    return error_hint(err, "ConnectX-4 and later have only 'mode: datagram', for an MTU up to 4092");
+    return error_hint(err,
+                      "ConnectX-4 and later have only 'mode: datagram', for an MTU up to 4092");
 }
 
 int ipoib_create_child(const char *sysfs, const char *parent, unsigned pkey, char **child,
@@ -75,7 +76,8 @@ int ipoib_create_child(const char *sysfs, const char *parent, unsigned pkey, cha
     AUTO_FREE char *value = xasprintf("0x%04x", pkey);
     AUTO_FREE char *name = xasprintf("%.10s.%04x", parent, pkey);
 
-    if (!ipoib_guid_of(sysfs, name) && write_attribute(sysfs, parent, "create_child", value, err) < 0)
+    if (!ipoib_guid_of(sysfs, name) &&
+        write_attribute(sysfs, parent, "create_child", value, err) < 0)
         return error_prefix(err, "cannot add the P_Key %s to %s", value, parent);
     *child = take_ptr(&name);
     return 0;

@@ -265,7 +265,8 @@ static int bring_up(const struct job *job, struct rtnl_link *link, const Pb__Lin
     return change(job, link, verb, (struct link_change){ .alias = alias, .mtu = mtu, .up = true });
 }
 
-/* Two cards in one subnet would each answer for the other, and RDMA would then take the wrong one. */
+/* Two cards in one subnet would each answer for the other, and RDMA would then take the wrong one.
+ */
 static void separate_rails(const struct job *job, const Pb__LinkSetup *setup)
 {
     AUTO_FREE char *ignore = xasprintf("/proc/sys/net/ipv4/conf/%s/arp_ignore", setup->name);

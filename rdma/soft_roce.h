@@ -6,6 +6,7 @@ struct error;
 
 /*
  * Gives each of these interfaces a device, rxe0 and so on, unless it has one, and removes the
- * Soft-RoCE devices of all others. None may be a VLAN, which gets its GIDs from its parent's device.
+ * Soft-RoCE devices of all others. None may be a VLAN, which gets its GIDs from its parent's
+ * device.
  */
 int soft_roce_apply(const char *sysfs, const struct strlist *interfaces, struct error *err);

@@ -27,12 +27,14 @@
 static int try_to_reach(const struct ip_address *address, uint16_t port)
 {
     AUTO_CLOSE int fd = socket(address->family, SOCK_STREAM | SOCK_CLOEXEC, 0);
-    AUTO_FREE char *request = xasprintf("HEAD / HTTP/1.0\r\nPadding: %0*d\r\n\r\n", PROBE_PADDING, 0);
+    AUTO_FREE char *request =
+        xasprintf("HEAD / HTTP/1.0\r\nPadding: %0*d\r\n\r\n", PROBE_PADDING, 0);
     struct sockaddr_storage to;
     socklen_t size = ip_to_socket(address, port, &to);
 
     if (fd < 0 ||
-        setsockopt(fd, SOL_SOCKET, SO_SNDTIMEO, TIMEVAL_MS(ATTEMPT_MS), sizeof(struct timeval)) < 0 ||
+        setsockopt(fd, SOL_SOCKET, SO_SNDTIMEO, TIMEVAL_MS(ATTEMPT_MS), sizeof(struct timeval)) <
+            0 ||
         connect(fd, (const void *)&to, size) < 0)
         return errno == EINPROGRESS ? -ETIMEDOUT : -errno;
     /* A refusal is as good as any answer, even one that cuts the request short. */
@@ -135,7 +137,8 @@ static bool is_settled(const Pb__FabricReport *report)
     return true;
 }
 
-/* Mounts and checks follow, and links and GIDs take a while. The check names one that never came. */
+/* Mounts and checks follow, and links and GIDs take a while. The check names one that never came.
+ */
 static void settle(const Pb__NetworkSetup *setup)
 {
     for (int64_t deadline = clock_steady_ms() + LINKS_PATIENCE_MS;; usleep(PAUSE_US)) {

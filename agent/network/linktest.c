@@ -127,7 +127,8 @@ static void submit(struct agent *agent, const Pb__LinkTestRun *request, struct p
     struct error err;
 
     if (!agent->root || !agent->setup->network || !request->peer) {
-        error_record(&err, EAGAIN, "%s", request->peer ? "it is not set up yet" : "no peer is named");
+        error_record(&err, EAGAIN, "%s",
+                     request->peer ? "it is not set up yet" : "no peer is named");
         pending_fail(reply, &err);
         return;
     }

@@ -11,8 +11,8 @@ struct linktest {
 };
 
 /*
- * Blocks until it ends. `words` follow the options, and end with NULL. Samples are added to `result`,
- * which may be NULL. It is -ELIBACC if the root has no means of running verbs.
+ * Blocks until it ends. `words` follow the options, and end with NULL. Samples are added to
+ * `result`, which may be NULL. It is -ELIBACC if the root has no means of running verbs.
  */
 int linktest_run(const struct linktest *test, const char *const *words, Pb__LinkTestResult *result,
                  struct error *err);

@@ -110,8 +110,8 @@ static int judge_speed(const Pb__LinkReport *link, struct error *err)
         return 0;
     if (!link->gbps)
         return error_set(err, EIO, "its speed is not known, expected %g Gbit/s", least);
-    return error_set(err, EIO, "%.4g Gbit/s%s%s%s, expected %g", link->gbps, *rate ? " (" : "", rate,
-                     *rate ? ")" : "", least);
+    return error_set(err, EIO, "%.4g Gbit/s%s%s%s, expected %g", link->gbps, *rate ? " (" : "",
+                     rate, *rate ? ")" : "", least);
 }
 
 static int look_at_link(const struct look *look, bool expects_rdma, struct error *err)

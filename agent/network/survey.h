@@ -5,7 +5,8 @@
 
 /*
  * Compares the links with the setup. On a machine that is not `managed`, links are found by their
- * addresses, and what is absent is left out unless it has a `min_gbps`. The caller frees the result.
+ * addresses, and what is absent is left out unless it has a `min_gbps`. The caller frees the
+ * result.
  */
 Pb__FabricReport *survey_links(const char *sysfs, const Pb__NetworkSetup *setup, bool managed);
 

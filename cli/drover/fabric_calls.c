@@ -120,7 +120,7 @@ size_t fabric_survey_warn(const struct fabric_survey *survey)
         silent++;
     }
     for (struct map_cursor at = map_start(&by_cause); (group = map_next(&at));) {
-        AUTO_FREE char *names = hostlist_fold((const char *const *)group->nodes.items, group->nodes.count);
+        AUTO_FREE char *names = hostlist_compress(group->nodes.items, group->nodes.count);
 
         fprintf(stderr, "drover: %s: %s\n", names, group->cause);
     }

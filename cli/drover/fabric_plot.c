@@ -1,4 +1,5 @@
-/* Draws latency and bandwidth against the size of the messages, as SVG. All axes are logarithmic. */
+/* Draws latency and bandwidth against the size of the messages, as SVG. All axes are logarithmic.
+ */
 #include "base/fs.h"
 #include "base/strbuf.h"
 #include "base/units.h"
@@ -16,7 +17,8 @@
 #define MAX_SIZE_LABELS 7
 #define SLOW_COLOUR "#c62828"
 
-static const char *const colours[] = { "#2f6fab", "#d9822b", "#2e8b57", "#7b52ab", "#17a2b8", "#6d4c41" };
+static const char *const colours[] = { "#2f6fab", "#d9822b", "#2e8b57",
+                                       "#7b52ab", "#17a2b8", "#6d4c41" };
 
 struct panel {
     const char *title;
@@ -39,7 +41,8 @@ static void find_range(const struct trials *trials, struct panel *panel)
 {
     double least = INFINITY, most = -INFINITY;
 
-    for (const struct trial *trial = trials->items; trial < trials->items + trials->count; trial++) {
+    for (const struct trial *trial = trials->items; trial < trials->items + trials->count;
+         trial++) {
         for (size_t i = 0; i < trial->n_pairs; i++) {
             for (size_t size = 0; trial->pairs[i].result && size < trials->n_sizes; size++) {
                 least = fmin(least, power_of(panel, trial->pairs[i].result->samples[size]));
@@ -119,7 +122,8 @@ static void draw_key(struct strbuf *svg, size_t line, const char *colour, const 
 {
     size_t y = LEGEND_TOP + line * LINE_HEIGHT;
 
-    strbuf_printf(svg, "<path d='M70 %zuh24' stroke='%s' stroke-width='3'/>\n<text x='102' y='%zu'>",
+    strbuf_printf(svg,
+                  "<path d='M70 %zuh24' stroke='%s' stroke-width='3'/>\n<text x='102' y='%zu'>",
                   y - 4, colour, y);
     for (const char *c = text; *c; c++) {
         if (strchr("<>&", *c))
@@ -135,7 +139,8 @@ int trials_plot(const struct trials *trials, int fd)
     AUTO_STRLIST struct strlist names = { 0 }, findings = { 0 };
     AUTO_STRBUF struct strbuf svg = { 0 };
 
-    for (const struct trial *trial = trials->items; trial < trials->items + trials->count; trial++) {
+    for (const struct trial *trial = trials->items; trial < trials->items + trials->count;
+         trial++) {
         strlist_addf(&names, "%s over %s: %zu pairs", trial->network, trial_transport(trial),
                      trial->n_pairs);
         trial_list_findings(trial, &findings);
@@ -151,7 +156,8 @@ int trials_plot(const struct trials *trials, int fd)
                   "<rect width='%d' height='%zu' fill='white'/>\n",
                   WIDTH, height, WIDTH, height, WIDTH, height);
     draw_panel(&svg, trials,
-               (struct panel){ .title = "One-way latency, microseconds", .left = 70, .figure = latency_us });
+               (struct panel){
+                   .title = "One-way latency, microseconds", .left = 70, .figure = latency_us });
     draw_panel(&svg, trials,
                (struct panel){ .title = "Bandwidth, Gbit/s", .left = 570, .figure = sample_gbps });
     for (size_t i = 0; i < names.count; i++)

@@ -262,13 +262,13 @@ const struct command fabric_test_command = {
                "Each node sends to the next, on every network, over verbs and TCP. It competes\n"
                "with running jobs. The exit status is 1 if something could not be measured.",
     .example = "drover fabric test @main --network ib --plot ib.svg",
-    .options = COMMAND_OPTIONS(
-        { "network", "NAME", "test only this network", 0 },
-        { "over", "verbs|tcp", "test only this transport", 0 },
-        { "sizes", "LIST", "of the messages (default " DEFAULT_SIZES ")", 0 },
-        { "time", "MS", "milliseconds for each measurement (default 200)", 0 },
-        { "all", NULL, "list every pair, also of more than 8 nodes", 0 },
-        { "plot", "FILE", "draw the results as SVG", 0 }, COMMAND_OPTION_JSON),
+    .options =
+        COMMAND_OPTIONS({ "network", "NAME", "test only this network", 0 },
+                        { "over", "verbs|tcp", "test only this transport", 0 },
+                        { "sizes", "LIST", "of the messages (default " DEFAULT_SIZES ")", 0 },
+                        { "time", "MS", "milliseconds for each measurement (default 200)", 0 },
+                        { "all", NULL, "list every pair, also of more than 8 nodes", 0 },
+                        { "plot", "FILE", "draw the results as SVG", 0 }, COMMAND_OPTION_JSON),
     .min_args = 1,
     .max_args = 1,
     .run = test,

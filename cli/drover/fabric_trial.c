@@ -181,7 +181,8 @@ void trials_print_json(const struct trials *trials)
 {
     json_t *rows = json_array();
 
-    for (const struct trial *trial = trials->items; trial < trials->items + trials->count; trial++) {
+    for (const struct trial *trial = trials->items; trial < trials->items + trials->count;
+         trial++) {
         for (size_t i = 0; i < trial->n_pairs; i++) {
             const struct trial_pair *pair = &trial->pairs[i];
 

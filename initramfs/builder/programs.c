@@ -17,8 +17,8 @@
 #define MAX_PROGRAM_SIZE (256 * MIB)
 
 static const char *const node_programs[] = {
-    "drover-init",     "drover-agent", "drover-blockd", "drover-modprobe",
-    "drover-shepherd", "drover-relay", "drover-pmix",   "drover-job", "drover-linktest",
+    "drover-init",  "drover-agent", "drover-blockd", "drover-modprobe", "drover-shepherd",
+    "drover-relay", "drover-pmix",  "drover-job",    "drover-linktest",
 };
 
 /* Cuts off all that follows the last segment. *loader is the one that it names, or NULL. */

@@ -36,8 +36,10 @@ struct transport {
     /* Returns the mark of the next message. */
     int (*receive)(struct end *end, size_t size, uint8_t previous, struct error *err);
     /* Sends messages until then, and waits until they have all arrived. Adds them to *count. */
-    int (*flood)(struct end *end, size_t size, int64_t until_ns, uint64_t *count, struct error *err);
-    int (*drain)(struct end *end, size_t size, struct error *err); /* the other end of that; or NULL */
+    int (*flood)(struct end *end, size_t size, int64_t until_ns, uint64_t *count,
+                 struct error *err);
+    int (*drain)(struct end *end, size_t size,
+                 struct error *err); /* the other end of that; or NULL */
 };
 
 extern const struct transport tcp_transport, verbs_transport;

@@ -53,7 +53,8 @@ static int give_order(struct end *end, enum order order, size_t size, uint64_t d
 
     linktest_watch(duration_ms);
     end->in[size - 1] = 0;
-    return note_send(end->fd, &note, err) < 0 ? error_result(err) : note_receive(end->fd, &note, err);
+    return note_send(end->fd, &note, err) < 0 ? error_result(err)
+                                              : note_receive(end->fd, &note, err);
 }
 
 static int compare_times(const void *a, const void *b)

@@ -8,8 +8,9 @@
 #pragma once
 
 #define LINKTEST_PROGRAM "drover-linktest"
-#define LINKTEST_LISTENER_FD 3                 /* for serve */
-#define LINKTEST_TOKEN "DROVER_LINKTEST_TOKEN" /* the variable by which the two ends know each other */
+#define LINKTEST_LISTENER_FD 3 /* for serve */
+#define LINKTEST_TOKEN                                                                             \
+    "DROVER_LINKTEST_TOKEN" /* the variable by which the two ends know each other */
 #define LINKTEST_MAX_SIZE (64 << 20)
 #define LINKTEST_MAX_SIZES 32
 #define LINKTEST_MAX_DURATION_MS 10000
