@@ -28,6 +28,8 @@ void sched_set_leaves(struct sched *sched, const char *const *found)
     }
     sched->n_leaves = map_count(&numbers) + 1;
     map_free(&numbers, NULL);
+    sched->sizes++;
+    sched->availability++;
     note_event(sched, true);
 }
 

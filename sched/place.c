@@ -395,7 +395,7 @@ static size_t pick_by_leaf(struct sched *sched, struct search *search, struct pi
 /* Only a job that limits its switches takes larger nodes, or fewer, to get under fewer. */
 static bool pack(struct sched *sched, struct search *search, struct picker *picker)
 {
-    const uint32_t limit = search->shape->request.max_switches;
+    const uint32_t limit = search->shape->max_switches;
     const size_t spanned = leaves_spanned(sched, picker->chosen, picker->count);
     struct search fewest = *search;
     uint32_t size_class = 0;
@@ -414,12 +414,10 @@ static bool pack(struct sched *sched, struct search *search, struct picker *pick
            pick_by_leaf(sched, &fewest, picker, UINT32_MAX) <= limit;
 }
 
-/* A limit on switches passes with time, so it has no say in what could ever run. */
+/* Packing takes a look at every node, so it is left out where only the answer counts. */
 static bool minds_leaves(const struct sched *sched, const struct search *search)
 {
-    return sched->n_leaves > 1 &&
-           (search->room == ROOM_FREE ||
-            (search->room == ROOM_OUTLOOK && search->shape->request.max_switches));
+    return sched->n_leaves > 1 && (search->room == ROOM_FREE || search->shape->max_switches);
 }
 
 bool place_search(struct sched *sched, struct search *search)

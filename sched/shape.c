@@ -147,6 +147,9 @@ static enum obstacle examine(struct sched *sched, struct shape *shape, struct er
     shape->bound_in = sched->settings;
     if (request_count(shape, err) < 0)
         return OBSTACLE_REQUEST;
+    shape->max_switches = shape->request.max_switches;
+    if (shape->max_switches && !place_search(sched, &search))
+        shape->max_switches = 0;
     if (!place_search(sched, &search)) {
         request_explain_misfit(sched, shape, err);
         return OBSTACLE_REQUEST;

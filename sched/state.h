@@ -103,6 +103,7 @@ struct shape {
     uint32_t least_tasks, most_tasks; /* on one node */
     uint32_t cpus_per_task;
     uint32_t spread_gpus; /* for the whole job, on any of its nodes */
+    uint32_t max_switches; /* the request's, or 0 if no wait could meet that */
     enum obstacle obstacle;
     char *problem;          /* the obstacle in words */
     struct footprint ideal; /* on an empty cluster, and at the lowest rate */

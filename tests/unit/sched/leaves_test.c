@@ -25,6 +25,7 @@ static void a_job_gets_the_fewest_and_smallest_leaves_that_hold_it(UNUSED void *
         /* The GPU nodes would hold these under one leaf, but only the second insists. */
         { { .min_nodes = 5 }, "a1,b[1-4]" },
         { { .min_nodes = 5, .max_switches = 1 }, "g[1-5]" },
+        { { .min_nodes = 6, .max_switches = 1 }, "a[1-2],b[1-4]" }, /* no wait would help */
         { { .min_nodes = 4, .max_nodes = 9, .max_switches = 1 }, "b[1-4]" },
     };
 
