@@ -5,6 +5,7 @@
 #include <ctype.h>
 #include <inttypes.h>
 #include <stdio.h>
+#include <time.h>
 
 #define DIGITS "0123456789"
 #define LARGEST 0x1p62L
@@ -143,4 +144,15 @@ struct units_text units_duration(int64_t seconds)
         snprintf(out.text + length, sizeof(out.text) - length, "%d%c",
                  (int)(rest / periods[unit + 1].seconds), periods[unit + 1].letter);
     return out;
+}
+
+struct units_text units_date(int64_t seconds)
+{
+    struct units_text date = { "" };
+    const time_t when = seconds;
+    struct tm local;
+
+    if (localtime_r(&when, &local))
+        strftime(date.text, sizeof(date.text), "%F %R", &local);
+    return date;
 }

@@ -23,4 +23,5 @@ struct units_text {
     char text[32];
 };
 struct units_text units_size(uint64_t bytes);      /* "1.5 GiB" */
+struct units_text units_date(int64_t seconds);     /* "2026-01-31 14:05", in local time */
 struct units_text units_duration(int64_t seconds); /* "1h30m": the two largest units */

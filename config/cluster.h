@@ -53,6 +53,7 @@ struct network_config {
     unsigned vlan;          /* 0 if it is untagged */
     enum network_rdma rdma; /* on Ethernet */
     unsigned pkey;          /* on InfiniBand: with PKEY_FULL_MEMBER, or PKEY_DEFAULT; else 0 */
+    unsigned service_level; /* on InfiniBand */
     const char *mode;       /* on InfiniBand: "datagram" or "connected"; else NULL */
 };
 
@@ -207,6 +208,7 @@ struct cluster {
     struct strlist admin_users, admin_groups;
     struct network_config *networks;
     size_t n_networks;
+    struct strlist subnet_manager; /* the command that starts OpenSM; empty if the head runs none */
     struct node_config *nodes;
     size_t n_nodes;
     struct partition_config *partitions;

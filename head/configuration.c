@@ -124,32 +124,6 @@ static int apply(struct request *request, UNUSED struct error *err)
     return 0;
 }
 
-static int copy_text(sqlite3_stmt *row, void *text, UNUSED struct error *err)
-{
-    const void *bytes = sqlite3_column_blob(row, 0);
-
-    strbuf_add(text, bytes, sqlite3_column_bytes(row, 0));
-    return 1;
-}
-
-static int get(struct request *request, struct error *err)
-{
-    AUTO_STRBUF struct strbuf text = { 0 };
-    Pb__ConfigText reply = PB__CONFIG_TEXT__INIT;
-    int found = db_query(request->head->db, copy_text, &text, err,
-                         "SELECT text FROM configurations ORDER BY revision DESC LIMIT 1");
-
-    if (found < 0)
-        return found;
-    if (!found) {
-        error_set(err, ENOENT, "no configuration has been applied");
-        return error_hint(err, "'drover config init' prints one to start from");
-    }
-    reply.text = message_bytes(&text);
-    request_reply(request, &reply.base);
-    return 0;
-}
-
 static int status(struct request *request, struct error *err)
 {
     struct head *head = request->head;
@@ -201,7 +175,6 @@ static int start(struct head *head, struct error *err)
 
 static const struct handler handlers[] = {
     { &pb__config_apply__descriptor, ROLE_ADMIN, apply },
-    { &pb__config_get__descriptor, ROLE_ADMIN, get },
     { &pb__status_get__descriptor, ROLE_USER | MESSAGE_QUERY, status },
     { 0 },
 };

@@ -19,6 +19,8 @@ struct head {
     uint64_t last_audit_entry;
     bool restart; /* when the loop ends, the program starts again */
     /* Each module's own state: */
+    struct subnet *subnet;
+    struct subnet_manager *subnet_manager;
     struct users *users;
     struct nodes *nodes;
     struct node_waits *node_waits;

@@ -4,6 +4,7 @@
 #include "head/boot/doctor.h"
 #include "head/boot/machines.h"
 #include "head/boot/naming.h"
+#include "head/config_history.h"
 #include "head/configuration.h"
 #include "head/gate.h"
 #include "head/images/catalog.h"
@@ -18,12 +19,15 @@
 #include "head/nodes.h"
 #include "head/power.h"
 #include "head/relays.h"
+#include "head/subnet.h"
+#include "head/subnet_manager.h"
 #include "head/users.h"
 
 /* clang-format off */
 const struct head_module *const head_modules[] = {
     &audit_module,
     &configuration_module,
+    &config_history_module,
     &users_module,
     &nodes_module,
     &machines_module,
@@ -42,6 +46,8 @@ const struct head_module *const head_modules[] = {
     &jobs_module,
     &takeover_module,
     &backup_module,
+    &subnet_module,
+    &subnet_manager_module,
     &node_admin_module,
     NULL,
 };

@@ -76,6 +76,11 @@ int plan_make(const struct lab *lab, const struct strbuf *source, const struct s
         strlist_addf(notes, "skipped: %s", site->warnings.items[i]);
     root = value_with(&pool, root, "networks",
                       stand_in_networks(&stand_in, value_get(root, "networks")));
+    /* No namespace keeps it from this machine's own adapters. */
+    if (site->subnet_manager.count) {
+        root = value_with(&pool, root, "subnet_manager", NULL);
+        strlist_add(notes, "skipped: the subnet manager");
+    }
     nodes.members = entries;
     root = value_with(&pool, root, "networks",
                       rack_plain_networks(&pool, value_get(root, "networks"), notes));

@@ -1,4 +1,5 @@
-/* `drover apply` and `drover config show`. */
+#include "cli/drover/apply.h"
+
 #include "base/error.h"
 #include "base/fs.h"
 #include "base/strbuf.h"
@@ -25,6 +26,31 @@ static void print_review(const Pb__ConfigApplied *applied)
         fprintf(stderr, "drover: warning: %s\n", text_printable(applied->casualties[i]));
 }
 
+int apply_request(const struct invocation *call, Pb__ConfigApply *request, struct error *err)
+{
+    AUTO_CLIENT struct client client = CLIENT_INIT;
+    AUTO_MESSAGE Pb__ConfigApplied *applied = NULL;
+
+    request->dry_run = command_flag(call, "dry-run");
+    request->confirmed = command_flag(call, "yes");
+    if (client_call(&client, &request->base, &pb__config_applied__descriptor, &applied, err) < 0)
+        return error_result(err);
+    print_review(applied);
+    if (applied->n_casualties && !request->confirmed && !request->dry_run) {
+        request->confirmed = true;
+        message_free(take_ptr(&applied));
+        if (command_confirm(call, "kill running jobs", err) < 0 ||
+            client_call(&client, &request->base, &pb__config_applied__descriptor, &applied, err) <
+                0)
+            return error_result(err);
+    }
+    if (request->dry_run)
+        puts("This was a dry run: nothing was applied.");
+    else
+        printf("Revision %" PRIu64 " is in force.\n", applied->revision);
+    return 0;
+}
+
 /* Puts the files that the configuration names in the request. It borrows them from the cluster. */
 static void attach_sources(const struct cluster *cluster, struct pool *pool,
                            Pb__ConfigApply *request)
@@ -44,9 +70,7 @@ static void attach_sources(const struct cluster *cluster, struct pool *pool,
 
 static int apply(const struct invocation *call, struct error *err)
 {
-    AUTO_CLIENT struct client client = CLIENT_INIT;
     AUTO_STRBUF struct strbuf text = { 0 };
-    AUTO_MESSAGE Pb__ConfigApplied *applied = NULL;
     AUTO_CLUSTER struct cluster *cluster = NULL;
     AUTO_POOL struct pool pool = { 0 };
     Pb__ConfigApply request = PB__CONFIG_APPLY__INIT;
@@ -58,35 +82,7 @@ static int apply(const struct invocation *call, struct error *err)
     attach_sources(cluster, &pool, &request);
     request.file_name = call->argv[0];
     request.text = message_bytes(&text);
-    request.dry_run = command_flag(call, "dry-run");
-    request.confirmed = command_flag(call, "yes");
-    if (client_call(&client, &request.base, &pb__config_applied__descriptor, &applied, err) < 0)
-        return error_result(err);
-    print_review(applied);
-    if (applied->n_casualties && !request.confirmed && !request.dry_run) {
-        request.confirmed = true;
-        message_free(take_ptr(&applied));
-        if (command_confirm(call, "kill running jobs", err) < 0 ||
-            client_call(&client, &request.base, &pb__config_applied__descriptor, &applied, err) < 0)
-            return error_result(err);
-    }
-    if (request.dry_run)
-        puts("This was a dry run: nothing was applied.");
-    else
-        printf("Revision %" PRIu64 " is in force.\n", applied->revision);
-    return 0;
-}
-
-static int show(UNUSED const struct invocation *call, struct error *err)
-{
-    AUTO_CLIENT struct client client = CLIENT_INIT;
-    AUTO_MESSAGE Pb__ConfigText *config = NULL;
-    Pb__ConfigGet request = PB__CONFIG_GET__INIT;
-
-    if (client_call(&client, &request.base, &pb__config_text__descriptor, &config, err) < 0)
-        return error_result(err);
-    fwrite(config->text.data, 1, config->text.len, stdout);
-    return 0;
+    return apply_request(call, &request, err);
 }
 
 const struct command apply_command = {
@@ -94,16 +90,8 @@ const struct command apply_command = {
     .usage = "FILE",
     .summary = "Put a configuration in force, all of it or none, and show what changes",
     .example = "drover apply --dry-run cluster.yaml",
-    .options = COMMAND_OPTIONS({ "dry-run", NULL, "only show what would change", 'n' },
-                               COMMAND_OPTION_YES),
+    .options = APPLY_OPTIONS,
     .min_args = 1,
     .max_args = 1,
     .run = apply,
-};
-
-const struct command config_show_command = {
-    .name = "show",
-    .summary = "Print the configuration in force, as it was applied",
-    .example = "drover config show > cluster.yaml",
-    .run = show,
 };

@@ -4,24 +4,18 @@
 #include "base/error.h"
 #include "base/strbuf.h"
 #include "cli/drover/commands.h"
+#include "cli/drover/in_force.h"
 #include "config/cluster.h"
 #include "config/names.h"
-#include "proto/admin.pb-c.h"
-#include "proto/client.h"
 
 #include <stdio.h>
 
 static int print_hosts(UNUSED const struct invocation *call, struct error *err)
 {
-    AUTO_CLIENT struct client client = CLIENT_INIT;
-    AUTO_MESSAGE Pb__ConfigText *config = NULL;
     AUTO_CLUSTER struct cluster *cluster = NULL;
     AUTO_STRBUF struct strbuf text = { 0 };
-    Pb__ConfigGet request = PB__CONFIG_GET__INIT;
 
-    if (client_call(&client, &request.base, &pb__config_text__descriptor, &config, err) < 0 ||
-        cluster_parse("the configuration in force", (const char *)config->text.data,
-                      config->text.len, &cluster, err) < 0)
+    if (cluster_in_force(&cluster, err) < 0)
         return error_result(err);
     names_of_nodes(cluster, &text);
     fputs(strbuf_text(&text), stdout);
@@ -43,6 +37,8 @@ const struct command fabric_command = {
     .subcommands = COMMAND_LIST(
         &fabric_show_command,
         &fabric_test_command,
+        &fabric_scan_command,
+        &fabric_opensm_command,
         &fabric_hosts_command
     ),
 };

@@ -4,3 +4,4 @@
 
 extern const struct command fabric_show_command;
 extern const struct command fabric_test_command;
+extern const struct command fabric_scan_command, fabric_opensm_command;

@@ -10,7 +10,6 @@
 #include "proto/client.h"
 
 #include <inttypes.h>
-#include <time.h>
 
 static int fetch_page(const char *image, Pb__ImagePage **page, struct error *err)
 {
@@ -19,16 +18,6 @@ static int fetch_page(const char *image, Pb__ImagePage **page, struct error *err
 
     request.image = (char *)image;
     return client_call(&client, &request.base, &pb__image_page__descriptor, page, err);
-}
-
-static struct units_text date_text(time_t time)
-{
-    struct units_text date = { "" };
-    struct tm local;
-
-    if (localtime_r(&time, &local))
-        strftime(date.text, sizeof(date.text), "%F %R", &local);
-    return date;
 }
 
 static json_t *image_json(const Pb__ImageInfo *image)
@@ -69,7 +58,7 @@ static void print_table(const Pb__ImagePage *page)
         table_add(&table, "%s@%u", image->ref->name, image->ref->version);
         table_add(&table, "%s", image->kernel);
         table_add(&table, "%s", units_size(image->size_bytes).text);
-        table_add(&table, "%s", date_text(image->created).text);
+        table_add(&table, "%s", units_date(image->created).text);
         table_add(&table, "%.12s", image->ref->digest);
         table_add(&table, "%s", image->nodes);
     }
@@ -119,7 +108,7 @@ static int show(const struct invocation *call, struct error *err)
     printf("digest:  %s\n", image->ref->digest);
     printf("kernel:  %s\n", *image->kernel ? image->kernel : "none, so no node can boot it");
     printf("size:    %s\n", units_size(image->size_bytes).text);
-    printf("created: %s\n", date_text(image->created).text);
+    printf("created: %s\n", units_date(image->created).text);
     printf("source:  %s\n", image->source);
     printf("nodes:   %s\n", *image->nodes ? image->nodes : "none");
     print_damage(image, SIZE_MAX);

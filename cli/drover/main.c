@@ -26,9 +26,10 @@ static const struct command lab_command = {
 
 static const struct command config_command = {
     .name = "config",
-    .summary = "Start a configuration, or show the one in force",
+    .summary = "Start or import a configuration, show its revisions, or go back to one",
     .example = "drover config init --interface eth1 > cluster.yaml",
-    .subcommands = COMMAND_LIST(&config_init_command, &config_show_command),
+    .subcommands = COMMAND_LIST(&config_init_command, &config_import_command, &config_show_command,
+                                &config_history_command, &config_rollback_command),
 };
 
 /* clang-format off */

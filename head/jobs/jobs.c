@@ -98,6 +98,12 @@ static void config_applied(struct head *head, const struct cluster *previous)
     queue_wake(jobs);
 }
 
+void jobs_set_leaves(struct head *head, const char *const *by_node)
+{
+    sched_set_leaves(head->jobs->sched, by_node);
+    queue_wake(head->jobs);
+}
+
 static void report_status(struct head *head, struct head_status *status)
 {
     const struct host *host;

@@ -3,3 +3,6 @@
 #include "head/head.h"
 
 extern const struct head_module jobs_module;
+
+/* As sched_set_leaves(). It holds until the next apply. */
+void jobs_set_leaves(struct head *head, const char *const *by_node);
