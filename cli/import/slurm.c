@@ -1,0 +1,417 @@
+/* Reads a slurm.conf: nodes, their GPUs, partitions, and the policy that has a counterpart. */
+#include "base/hostlist.h"
+#include "base/strbuf.h"
+#include "base/units.h"
+#include "cli/import/slurm_lines.h"
+#include "cli/import/sources.h"
+#include "cli/job/common/argument.h"
+
+#include <ctype.h>
+#include <inttypes.h>
+
+#define TAKE(line, key) slurm_take(site->draft, line, key)
+#define MAX_FACTOR 8192
+
+struct site {
+    struct draft *draft;
+    json_t *global; /* the settings of the lines that are about no node or partition */
+    json_t *sets;   /* NodeSet, by name */
+    json_t *names;  /* from Slurm's name of a node to Drover's */
+    bool preempts;
+    const char *preempt_mode, *memory_per_cpu, *prolog, *epilog;
+};
+
+static void note_the_rest(struct site *site, const char *who, json_t *line)
+{
+    AUTO_STRLIST struct strlist names = { 0 };
+    const char *key;
+    json_t *setting;
+
+    json_object_foreach (line, key, setting)
+        strlist_add(&names, json_string_value(json_array_get(setting, 0)));
+
+    AUTO_FREE char *list = strlist_join(&names, ", ");
+
+    if (names.count)
+        draft_note(site->draft, who, "not carried over: %s", list);
+}
+
+static bool is_word(const char *text, const char *word)
+{
+    return text && strncasecmp(text, word, strlen(word)) == 0;
+}
+
+static uint64_t number_of(struct site *site, const char *who, const char *text, uint64_t max)
+{
+    uint64_t number = 0;
+    struct error err;
+
+    if (text && units_parse_uint(text, 0, max, &number, &err) < 0)
+        draft_reject(site->draft, who, "%s", err.cause);
+    return number;
+}
+
+static void set_time(const struct target *target, const char *const *keys, const char *text)
+{
+    int64_t seconds = 0;
+    struct error err;
+
+    if (!text || is_word(text, "none"))
+        return;
+    if (argument_duration(text, &seconds, &err) < 0)
+        draft_reject(target->draft, target->who, "%s", err.cause);
+    else if (seconds > 0 && seconds % 3600 == 0)
+        target_setf(target, keys, "%" PRId64 "h", seconds / 3600);
+    else if (seconds > 0)
+        target_setf(target, keys, "%" PRId64 "m", (seconds + 59) / 60);
+}
+
+/* Drover gives out whole cores, so it counts those and not threads. */
+static uint64_t count_cores(struct site *site, const char *who, json_t *line)
+{
+#define FACTOR(key) number_of(site, who, TAKE(line, key), MAX_FACTOR)
+    uint64_t cpus = FACTOR("cpus"), procs = FACTOR("procs"), boards = FACTOR("boards");
+    uint64_t sockets = FACTOR("sockets"), per_board = FACTOR("socketsperboard");
+    uint64_t cores = FACTOR("corespersocket"), threads = FACTOR("threadspercore");
+#undef FACTOR
+
+    cpus = cpus ? cpus : procs;
+    sockets = sockets ? sockets : per_board * MAX(boards, 1);
+    if (threads > 1)
+        draft_note(site->draft, who,
+                   "a CPU is a core in Drover, where Slurm had %" PRIu64 " threads for each",
+                   threads);
+    return cores && (sockets || !cpus) ? MAX(sockets, 1) * cores
+           : cpus                      ? cpus / MAX(threads, 1)
+                                       : sockets;
+}
+
+/* NAME[:TYPE][:no_consume][:COUNT], with perhaps "(S:0-1)" after it. */
+static void read_gres(struct site *site, const struct target *node, const char *list)
+{
+    AUTO_STRLIST struct strlist items = { 0 };
+    const char *type = NULL;
+    uint64_t gpus = 0;
+
+    strlist_split(&items, list ? list : "", ",");
+    for (size_t i = 0; i < items.count; i++) {
+        AUTO_STRLIST struct strlist parts = { 0 };
+
+        *strchrnul(items.items[i], '(') = '\0';
+        strlist_split(&parts, items.items[i], ":");
+        if (!parts.count || strcasecmp(parts.items[0], "gpu") != 0) {
+            draft_note(site->draft, node->who, "not carried over: Gres=%s", items.items[i]);
+            continue;
+        }
+
+        const char *last = parts.items[parts.count - 1];
+        bool counted = !last[strspn(last, "0123456789")];
+
+        gpus += counted ? number_of(site, node->who, last, MAX_FACTOR) : 1;
+        if (parts.count <= 1u + counted)
+            continue;
+        if (type && !streq(type, parts.items[1]))
+            draft_note(site->draft, node->who,
+                       "not carried over: the GPU type %s, as a node has one type, here %s",
+                       parts.items[1], type);
+        else
+            type = pool_printf(&site->draft->pool, "%s", parts.items[1]);
+    }
+    if (gpus && target_setf(node, KEYS("hardware", "gpus"), "%" PRIu64, gpus))
+        target_set(node, KEYS("hardware", "gpu_type"), type);
+}
+
+static void read_address(struct site *site, const char *node, const char *text)
+{
+    if (!text || streq(text, node))
+        return;
+    if (!isdigit((unsigned char)*text)) {
+        draft_note(site->draft, node, "not carried over: NodeAddr, which is a name");
+        return;
+    }
+
+    struct card *card = draft_card(site->draft, node, "eth0");
+
+    card->name_is_made_up = card->primary = true;
+    card->purpose = "mgmt";
+    card_set_address(site->draft, card, text, NULL);
+}
+
+static void read_node(struct site *site, const char *slurm_name, const char *address, json_t *line)
+{
+    const char *name = slurm_name;
+    json_t *entry = draft_node(site->draft, &name);
+    const struct target node = { site->draft, name, entry, node_fields };
+    AUTO_STRLIST struct strlist features = { 0 };
+
+    if (!entry)
+        return;
+    tree_set_text(site->names, slurm_name, name);
+
+    uint64_t cores = count_cores(site, name, line);
+    uint64_t memory = number_of(site, name, TAKE(line, "realmemory"), UINT32_MAX);
+    uint64_t kept = number_of(site, name, TAKE(line, "memspeclimit"), UINT32_MAX);
+    const char *feature = TAKE(line, "feature"), *state = TAKE(line, "state");
+
+    if (cores)
+        target_setf(&node, KEYS("hardware", "cores"), "%" PRIu64, cores);
+    /* 1 is Slurm's default, and stands for "not known". */
+    if (memory > MAX(kept, 1) &&
+        target_setf(&node, KEYS("hardware", "memory"), "%" PRIu64 "M", memory))
+        target_setf(&node, KEYS("job_memory"), "%" PRIu64 "M", memory - kept);
+    read_gres(site, &node, TAKE(line, "gres"));
+    feature = feature ? feature : TAKE(line, "features");
+    strlist_split(&features, feature ? feature : "", ",");
+    for (size_t i = 0; i < features.count; i++)
+        target_append(&node, KEYS("features"), features.items[i]);
+    target_append(&node, KEYS("prolog"), site->prolog);
+    target_append(&node, KEYS("epilog"), site->epilog);
+    read_address(site, name, address);
+    if (state && !is_word(state, "unknown") && !is_word(state, "idle"))
+        draft_note(site->draft, name, "not carried over: State=%s; see 'drover node drain'", state);
+    note_the_rest(site, name, line);
+}
+
+static int read_nodes(struct site *site, const char *list, json_t *line, struct error *err)
+{
+    AUTO_STRLIST struct strlist names = { 0 }, addresses = { 0 };
+    const char *address_list = TAKE(line, "nodeaddr");
+
+    if (hostlist_expand(list, &names, err) < 0 ||
+        (address_list && hostlist_expand(address_list, &addresses, err) < 0))
+        return error_prefix(err, "NodeName=%.100s", list);
+    if (json_object_size(site->names) + names.count > CLUSTER_MAX_NODES)
+        return error_set(err, EINVAL, "there are more than %d nodes", CLUSTER_MAX_NODES);
+    for (size_t i = 0; i < names.count; i++) {
+        json_auto_t *own = json_copy(line);
+
+        read_node(site, names.items[i], i < addresses.count ? addresses.items[i] : NULL, own);
+    }
+    return 0;
+}
+
+static bool has_feature(json_t *entry, const char *feature)
+{
+    json_t *item;
+    size_t i;
+
+    json_array_foreach (json_object_get(entry, "features"), i, item) {
+        if (streq(json_string_value(item), feature))
+            return true;
+    }
+    return false;
+}
+
+/* Adds Drover's names for a list of nodes, "ALL" and the names of sets, as keys. */
+static void select_nodes(struct site *site, const char *who, const char *list, const char *feature,
+                         json_t *selected)
+{
+    AUTO_STRLIST struct strlist names = { 0 };
+    const bool all = list && !strcasecmp(list, "all");
+    const char *key;
+    json_t *name;
+    struct error err;
+
+    json_object_foreach (site->names, key, name) {
+        const char *own = json_string_value(name);
+
+        if (all || (feature && has_feature(json_object_get(site->draft->nodes, own), feature)))
+            tree_map(selected, own);
+    }
+    if (list && !all && hostlist_expand(list, &names, &err) < 0)
+        draft_reject(site->draft, who, "%s", err.cause);
+    for (size_t i = 0; i < names.count; i++) {
+        const char *own = tree_text(site->names, names.items[i]);
+
+        if (own || cluster_find_node(site->draft->base, names.items[i]))
+            tree_map(selected, own ? own : names.items[i]);
+        else if (json_object_update(selected, json_object_get(site->sets, names.items[i])) < 0)
+            draft_note(site->draft, names.items[i], "not carried over: no NodeName line has it");
+    }
+}
+
+/* CPU=1.0,Mem=0.25G,GRES/gpu=2.0 */
+static void read_weights(struct site *site, const struct target *partition, const char *list)
+{
+    AUTO_STRLIST struct strlist items = { 0 };
+
+    strlist_split(&items, list ? list : "", ",");
+    if (items.count)
+        target_set(partition, KEYS("charge", "core"), "0");
+    for (size_t i = 0; i < items.count; i++) {
+        const char *item = items.items[i], *equals = strchr(item, '=');
+        char *unit = NULL;
+        double weight = equals ? strtod(equals + 1, &unit) : 0;
+        const char *key = is_word(item, "cpu=")        ? "core"
+                          : is_word(item, "gres/gpu=") ? "gpu"
+                          : is_word(item, "mem=")      ? "memory"
+                                                       : NULL;
+
+        if (is_word(item, "mem=") && !is_word(unit, "g"))
+            weight *= is_word(unit, "t") ? 1.0 / KIB : is_word(unit, "k") ? MIB : KIB;
+        if (key)
+            target_setf(partition, KEYS("charge", key), "%g", weight);
+        else
+            draft_note(site->draft, partition->who, "not carried over: the weight %s", item);
+    }
+}
+
+/* Drops a setting that has the value that Drover has anyway. */
+static void drop_if(json_t *line, const char *key, const char *usual)
+{
+    if (is_word(json_string_value(json_array_get(json_object_get(line, key), 1)), usual))
+        json_object_del(line, key);
+}
+
+static void read_policy(struct site *site, const struct target *partition, json_t *line)
+{
+    const char *tier = TAKE(line, "prioritytier"), *memory = TAKE(line, "defmempercpu");
+    const char *sharing = TAKE(line, "oversubscribe"), *mode = TAKE(line, "preemptmode");
+
+    set_time(partition, KEYS("max_time"), TAKE(line, "maxtime"));
+    set_time(partition, KEYS("default_time"), TAKE(line, "defaulttime"));
+    target_set(partition, KEYS("tier"), tier ? tier : TAKE(line, "priority"));
+    sharing = sharing ? sharing : TAKE(line, "shared");
+    if (is_word(sharing, "exclusive"))
+        target_set(partition, KEYS("exclusive"), "true");
+    else if (sharing && !is_word(sharing, "no"))
+        draft_note(site->draft, partition->who, "not carried over: OverSubscribe=%s", sharing);
+    memory = memory ? memory : site->memory_per_cpu;
+    if (number_of(site, partition->who, memory, UINT32_MAX))
+        target_setf(partition, KEYS("memory_per_core"), "%sM", memory);
+    mode = mode ? mode : site->preempt_mode;
+    if (site->preempts && mode && (strcasestr(mode, "requeue") || strcasestr(mode, "cancel"))) {
+        target_set(partition, KEYS("preemptible"), "true");
+        target_set(partition, KEYS("grace"), TAKE(line, "gracetime"));
+    } else if (mode && !is_word(mode, "off")) {
+        draft_note(site->draft, partition->who, "not carried over: PreemptMode=%s", mode);
+    }
+    read_weights(site, partition, TAKE(line, "tresbillingweights"));
+    drop_if(line, "state", "up");
+    drop_if(line, "allowgroups", "all");
+    drop_if(line, "allowaccounts", "all");
+    drop_if(line, "allowqos", "all");
+}
+
+static void read_partition(struct site *site, const char *name, json_t *line)
+{
+    const char *who = pool_printf(&site->draft->pool, "partition %s", name), *key;
+    const struct target top = { site->draft, who, site->draft->config, cluster_fields };
+    json_auto_t *selected = json_object();
+    AUTO_STRLIST struct strlist names = { 0 };
+    json_t *value;
+
+    select_nodes(site, who, TAKE(line, "nodes"), NULL, selected);
+    json_object_foreach (selected, key, value)
+        strlist_add(&names, key);
+    hostlist_sort(&names);
+
+    AUTO_FREE char *nodes = hostlist_compress(names.items, names.count);
+
+    if (!names.count)
+        draft_note(site->draft, who, "not carried over: it has no nodes");
+    if (!names.count || !target_set(&top, KEYS("partitions", name, "nodes"), nodes))
+        return;
+
+    json_t *partitions = tree_map(top.map, "partitions");
+    const struct target partition = { site->draft, who, tree_map(partitions, name),
+                                      partition_fields };
+
+    if (is_word(TAKE(line, "default"), "y")) {
+        json_object_foreach (partitions, key, value)
+            json_object_del(value, "default");
+        target_set(&partition, KEYS("default"), "true");
+    }
+    read_policy(site, &partition, line);
+    note_the_rest(site, who, line);
+}
+
+static void read_global(struct site *site)
+{
+    const struct target top = { site->draft, NULL, site->draft->config, cluster_fields };
+    json_t *line = site->global;
+    const char *host = TAKE(line, "slurmctldhost"), *address = host ? strchr(host, '(') : NULL;
+    const char *priority = TAKE(line, "prioritytype");
+    struct error ignored;
+
+    if (address)
+        ipv4_parse(
+            pool_printf(&site->draft->pool, "%.*s", (int)strcspn(address + 1, ")"), address + 1),
+            &site->draft->head, &ignored);
+    target_set(&top, KEYS("cluster"), TAKE(line, "clustername"));
+    target_set(&top, KEYS("scheduler", "first_job_id"), TAKE(line, "firstjobid"));
+    target_set(&top, KEYS("scheduler", "kill_wait"), TAKE(line, "killwait"));
+    target_set(&top, KEYS("scheduler", "max_array_size"), TAKE(line, "maxarraysize"));
+    set_time(&top, KEYS("scheduler", "half_life"), TAKE(line, "prioritydecayhalflife"));
+    if (is_word(priority, "priority/basic"))
+        target_set(&top, KEYS("scheduler", "fair_share"), "false");
+    drop_if(line, "preempttype", "preempt/none");
+    if (json_object_get(line, "preempttype")) {
+        drop_if(line, "preempttype", "preempt/partition_prio");
+        site->preempts = !json_object_get(line, "preempttype");
+    }
+    site->preempt_mode = TAKE(line, "preemptmode");
+    site->memory_per_cpu = TAKE(line, "defmempercpu");
+    site->prolog = TAKE(line, "prolog");
+    site->epilog = TAKE(line, "epilog");
+    if (site->prolog || site->epilog)
+        draft_note(site->draft, NULL, "check that the image has the Prolog and Epilog programs");
+}
+
+/* Reads the lines that start with `kind`. One named DEFAULT stands in on those that follow it. */
+static int read_kind(struct site *site, json_t *lines, const char *kind, struct error *err)
+{
+    json_auto_t *defaults = json_object();
+    json_t *line;
+    size_t i;
+
+    json_array_foreach (lines, i, line) {
+        const char *first = json_object_iter_key(json_object_iter(line));
+        const char *name = first && streq(first, kind) ? TAKE(line, kind) : NULL;
+
+        if (!name)
+            continue;
+        json_object_update_missing(line, defaults);
+        if (!strcasecmp(name, "default"))
+            json_object_update(defaults, line);
+        else if (streq(kind, "partitionname"))
+            read_partition(site, name, line);
+        else if (streq(kind, "nodeset"))
+            select_nodes(site, NULL, TAKE(line, "nodes"), TAKE(line, "feature"),
+                         tree_map(site->sets, name));
+        else if (read_nodes(site, name, line, err) < 0)
+            return error_result(err);
+        json_object_clear(line);
+    }
+    return 0;
+}
+
+int read_slurm_conf(struct draft *draft, const char *path, char *text, struct error *err)
+{
+    json_auto_t *lines = json_array(), *global = json_object();
+    json_auto_t *sets = json_object(), *names = json_object();
+    struct site site = { .draft = draft, .global = global, .sets = sets, .names = names };
+    json_t *line;
+    size_t i;
+
+    if (slurm_read_lines(draft, path, text, lines, err) < 0)
+        return error_result(err);
+    json_array_foreach (lines, i, line) {
+        const char *first = json_object_iter_key(json_object_iter(line));
+
+        if (first && !streq(first, "nodename") && !streq(first, "partitionname") &&
+            !streq(first, "nodeset"))
+            json_object_update_missing(global, line);
+    }
+    read_global(&site);
+    if (read_kind(&site, lines, "nodename", err) < 0 ||
+        read_kind(&site, lines, "nodeset", err) < 0 ||
+        read_kind(&site, lines, "partitionname", err) < 0)
+        return error_result(err);
+    note_the_rest(&site, NULL, global);
+    if (json_object_size(names) == 0 && draft->base->n_nodes == 0) {
+        error_set(err, EINVAL, "it has no NodeName line that Drover can use");
+        return error_hint(err, "if the nodes are in an included file, put that beside it");
+    }
+    return 0;
+}

@@ -1,0 +1,132 @@
+#include "cli/import/slurm_lines.h"
+
+#include "base/json.h"
+#include "base/strbuf.h"
+#include "base/text.h"
+#include "base/textfile.h"
+#include "base/xalloc.h"
+
+#include <ctype.h>
+#include <glob.h>
+
+#define BLANKS " \t"
+#define MAX_INCLUDES 256
+
+struct reading {
+    struct draft *draft;
+    json_t *lines;
+    unsigned includes;
+};
+
+static int read_text(struct reading *reading, const char *path, char *text, struct error *err);
+
+/* Joins lines that end in a backslash, and drops comments. */
+static void next_line(char **text, unsigned *number, struct strbuf *out)
+{
+    for (bool goes_on = true; goes_on && *text;) {
+        char *line = strsep(text, "\n"), *to = line;
+
+        for (const char *c = line; *c && *c != '#'; c++) {
+            c += starts_with(c, "\\#") != NULL;
+            *to++ = *c;
+        }
+        *to = '\0';
+        text_trim(line);
+        goes_on = ends_with(line, "\\");
+        strbuf_add(out, line, strlen(line) - goes_on);
+        ++*number;
+    }
+}
+
+static int split_settings(char *at, json_t *line, struct error *err)
+{
+    while (*(at += strspn(at, BLANKS))) {
+        size_t length = strcspn(at, BLANKS "=");
+        AUTO_FREE char *written = xstrndup(at, length), *key = xstrdup(written);
+
+        at += length + strspn(at + length, BLANKS);
+        if (*at != '=' || !length)
+            return error_set(err, EINVAL, "'%.100s' is not of the form KEY=VALUE", written);
+        at += 1 + strspn(at + 1, BLANKS);
+
+        bool quoted = *at == '"';
+
+        at += quoted;
+        length = strcspn(at, quoted ? "\"" : BLANKS);
+
+        AUTO_FREE char *value = xstrndup(at, length);
+
+        at += length + (at[length] != '\0');
+        for (char *c = key; *c; c++)
+            *c = (char)tolower((unsigned char)*c);
+        json_object_set_new(line, key, json_pack("[oo]", json_text(written), json_text(value)));
+    }
+    return 0;
+}
+
+/* A copy of the head's file often has its companions beside it, not where the head had them. */
+static int include(struct reading *reading, const char *path, const char *name, struct error *err)
+{
+    int folder = (int)(basename(path) - path);
+    AUTO_FREE char *named = xasprintf("%.*s%s", *name == '/' ? 0 : folder, path, name);
+    AUTO_FREE char *beside = xasprintf("%.*s%s", folder, path, basename(name));
+    glob_t found = { 0 };
+    int result = 0;
+
+    if (glob(named, 0, NULL, &found) != 0 && glob(beside, 0, NULL, &found) != 0)
+        draft_note(reading->draft, NULL,
+                   "not carried over: Include %.200s, as there is no such file", name);
+    for (size_t i = 0; i < found.gl_pathc && result == 0; i++) {
+        AUTO_FREE char *text = NULL;
+
+        if (++reading->includes > MAX_INCLUDES)
+            result = error_set(err, ELOOP, "over %d files are included; does one include itself?",
+                               MAX_INCLUDES);
+        else if ((result = textfile_read(found.gl_pathv[i], CLUSTER_MAX_FILE_SIZE, &text, err)) ==
+                     0 &&
+                 (result = read_text(reading, found.gl_pathv[i], text, err)) == -EINVAL)
+            error_record_prefix(err, "%s", found.gl_pathv[i]);
+    }
+    globfree(&found);
+    return result;
+}
+
+static int read_text(struct reading *reading, const char *path, char *text, struct error *err)
+{
+    for (unsigned number = 0; text;) {
+        AUTO_STRBUF struct strbuf joined = { 0 };
+        json_auto_t *line = json_object();
+
+        next_line(&text, &number, &joined);
+
+        AUTO_FREE char *whole = strbuf_take(&joined);
+        char *start = text_trim(whole);
+        const size_t word = strlen("include");
+
+        if (strncasecmp(start, "include", word) == 0 && isblank((unsigned char)start[word])) {
+            if (include(reading, path, text_trim(start + word), err) < 0)
+                return error_result(err);
+        } else if (split_settings(start, line, err) < 0) {
+            error_record_hint(err, "is this a slurm.conf?");
+            return error_prefix(err, "line %u", number);
+        } else if (*start) {
+            json_array_append(reading->lines, line);
+        }
+    }
+    return 0;
+}
+
+int slurm_read_lines(struct draft *draft, const char *path, char *text, json_t *lines,
+                     struct error *err)
+{
+    return read_text(&(struct reading){ draft, lines, 0 }, path, text, err);
+}
+
+const char *slurm_take(struct draft *draft, json_t *line, const char *key)
+{
+    const char *value = json_string_value(json_array_get(json_object_get(line, key), 1));
+
+    value = is_empty(value) ? NULL : pool_printf(&draft->pool, "%s", value);
+    json_object_del(line, key);
+    return value;
+}

@@ -1,0 +1,14 @@
+/* Splits a slurm.conf, and the files that it includes, into lines of KEY=VALUE. */
+#pragma once
+#include "cli/import/draft.h"
+
+/*
+ * Appends an object for each line to `lines`: from each key, in lower case, to an array of the key
+ * as it was written and its value. The first is what the line is about.
+ */
+int slurm_read_lines(struct draft *draft, const char *path, char *text, json_t *lines,
+                     struct error *err);
+
+/* Removes the setting, and gives its value or NULL. What is left at the end was not carried over.
+ */
+const char *slurm_take(struct draft *draft, json_t *line, const char *key);

@@ -1,0 +1,68 @@
+#include "cli/import/sources.h"
+
+#include "base/hostlist.h"
+#include "base/strbuf.h"
+#include "cli/import/ranges.h"
+#include "cli/import/wiring.h"
+
+static void list_notes(json_t *notes, struct strlist *lines)
+{
+    const char *sentence, *name;
+    json_t *about, *unused;
+
+    json_object_foreach (notes, sentence, about) {
+        AUTO_STRLIST struct strlist names = { 0 };
+
+        json_object_foreach (about, name, unused)
+            strlist_add(&names, name);
+        hostlist_sort(&names);
+
+        AUTO_FREE char *who = hostlist_compress(names.items, names.count);
+
+        strlist_addf(lines, "%s%s%s", who, names.count ? ": " : "", sentence);
+    }
+}
+
+/* In the order of the table of keys, which is that of the manual. */
+static json_t *arrange(json_t *config)
+{
+    json_t *arranged = json_object();
+
+    for (const struct field *field = cluster_fields; field; field = field_next(field)) {
+        json_t *section = json_object_get(config, field->name);
+
+        if (!json_is_object(section) || json_object_size(section))
+            json_object_set(arranged, field->name, section);
+    }
+    return arranged;
+}
+
+int import_configuration(source_reader *read, const char *path, char *text,
+                         const struct cluster *base, struct strbuf *yaml, struct strlist *notes,
+                         struct error *err)
+{
+    AUTO_DRAFT struct draft draft = { 0 };
+    AUTO_CLUSTER struct cluster *result = NULL;
+
+    draft_init(&draft, base);
+    if (read(&draft, path, text, err) < 0)
+        return error_prefix(err, "%s", path);
+    wiring_settle(&draft);
+    if (draft.failure.code) {
+        *err = draft.failure;
+        return error_prefix(err, "%s", path);
+    }
+    ranges_fold(draft.nodes, tree_map(draft.config, "nodes"));
+    if (!json_object_size(tree_map(draft.config, "partitions")) && json_object_size(draft.nodes))
+        json_object_set_new(tree_map(draft.config, "partitions"), "main",
+                            json_pack("{ssss}", "nodes", "@all", "default", "true"));
+
+    json_auto_t *arranged = arrange(draft.config);
+
+    if (tree_write(arranged, yaml, err) < 0)
+        return error_result(err);
+    if (cluster_parse("the result", yaml->data, yaml->length, &result, err) < 0)
+        return error_prefix(err, "%s does not make a valid configuration", path);
+    list_notes(draft.notes, notes);
+    return 0;
+}
