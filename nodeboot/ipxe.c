@@ -14,7 +14,7 @@
 #define BUS_PCI 1
 
 /* iPXE cannot multiply, so the script climbs through the pauses one comparison at a time. */
-void ipxe_start_script(struct strbuf *out)
+void ipxe_start_script(uint32_t head, struct strbuf *out)
 {
     static const int pauses_s[] = { 1, 2, 4, 8, 15, 30 };
 
@@ -23,12 +23,13 @@ void ipxe_start_script(struct strbuf *out)
                   "set card ${netX/ifname} ||\n"
                   "set pause %d\n"
                   ":again\n"
-                  "chain --autofree %s?mac=${netX/mac}&card=${netX/busid}&uuid=${uuid}"
+                  "chain --autofree http://%s:%d%s?mac=${netX/mac}&card=${netX/busid}&uuid=${uuid}"
                   "&serial=${serial:hexraw} ||\n"
                   "imgfree\n"
                   "echo Drover: asking again in ${pause} s\n"
                   "sleep ${pause}\n",
-                  pauses_s[0], IPXE_SCRIPT_PATH);
+                  pauses_s[0], head ? ipv4_text(head).text : "${next-server}", SITE_PORT_BOOT,
+                  IPXE_SCRIPT_PATH);
     for (size_t i = ARRAY_SIZE(pauses_s) - 1; i > 0; i--)
         strbuf_printf(out, "iseq ${pause} %d && set pause %d ||\n", pauses_s[i - 1], pauses_s[i]);
     /* The link may have gone meanwhile, or the address have run out. */

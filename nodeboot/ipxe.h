@@ -11,8 +11,9 @@ struct strbuf;
 #define IPXE_PROGRAMS "drover.cpio"
 #define IPXE_DRIVERS "drivers.cpio"
 
-/* What every node runs first: it asks for the node's own script until that boots. */
-void ipxe_start_script(struct strbuf *out);
+/* What every node runs first: it asks for the node's own script until that boots. `head` is 0 if it
+ * is not known. */
+void ipxe_start_script(uint32_t head, struct strbuf *out);
 
 /* Boots the three files beneath `files_path` on the head. */
 void ipxe_boot_script(const struct node_config *node, const struct interface_config *interface,

@@ -84,7 +84,6 @@ static void add_node(struct matching *matching, const struct node_config *node)
     if (node_has_mac(node))
         return;
     waits_on(matching, network)->for_serial += serial != NULL;
-    waits_on(matching, network)->for_uuid += uuid != NULL;
     if (record->place_in_line && !serial && !uuid && !port)
         *ARRAY_PUSH(matching->line, matching->line_length) = node;
 }
@@ -200,8 +199,7 @@ const struct network_config *matching_needs_ipxe(const struct matching *matching
     for (size_t i = 0; i < cluster->n_networks; i++) {
         const struct network_waits *waits = &matching->networks[i];
 
-        if ((waits->for_serial || (waits->for_uuid && !*clues->uuid)) &&
-            origin_is_on(matching->head, clues->origin, &cluster->networks[i]))
+        if (waits->for_serial && origin_is_on(matching->head, clues->origin, &cluster->networks[i]))
             return &cluster->networks[i];
     }
     return NULL;
@@ -217,5 +215,4 @@ void matching_note_found(struct matching *matching, const struct node_config *no
     if (node_has_mac(node))
         return;
     waits->for_serial -= machines_wanted_serial(matching->head, node) != NULL;
-    waits->for_uuid -= machines_wanted_uuid(matching->head, node) != NULL;
 }

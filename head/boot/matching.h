@@ -24,8 +24,8 @@ struct matching {
     const struct node_config **line; /* that wait for the next unknown machine, in order */
     size_t line_length, line_start;
     struct network_waits {
-        size_t for_serial, for_uuid; /* nodes that have no machine yet */
-        uint32_t last_address;       /* of a node or a BMC */
+        size_t for_serial;     /* nodes that have no machine yet */
+        uint32_t last_address; /* of a node or a BMC */
     } * networks;
     struct map bmc_addresses;
 };
@@ -44,7 +44,7 @@ const struct node_config *matching_twin(const struct matching *matching, const s
 const struct node_config *matching_next_in_line(struct matching *matching,
                                                 const struct clues *clues);
 
-/* A network where this machine could be a node that only iPXE can tell it from; or NULL. */
+/* A network of this machine's where a serial number is awaited, which only iPXE tells; or NULL. */
 const struct network_config *matching_needs_ipxe(const struct matching *matching,
                                                  const struct clues *clues);
 

@@ -93,11 +93,20 @@ static int find_image(struct head *head, const struct machine *machine,
     return error_hint(err, "make it with 'drover image build' or 'drover image import'");
 }
 
-static void answer_start(struct http_request *request)
+/* Beside a site's DHCP server, ${next-server} may be that one. */
+static void answer_start(const struct cluster *cluster, struct http_request *request)
 {
     AUTO_STRBUF struct strbuf script = { 0 };
+    uint32_t head = 0;
 
-    ipxe_start_script(&script);
+    for (size_t i = 0; i < cluster->n_networks; i++) {
+        const struct network_config *network = &cluster->networks[i];
+
+        if (network->boot &&
+            ipv4_in_subnet(http_peer(request), network->subnet, network->prefix_length))
+            head = network->head;
+    }
+    ipxe_start_script(head, &script);
     http_send_text(request, script.data);
 }
 
@@ -177,7 +186,7 @@ static void answer_loader(struct http_request *request)
 void requests_answer(struct head *head, struct bundles *bundles, struct http_request *request)
 {
     if (streq(http_path(request), IPXE_START_PATH))
-        answer_start(request);
+        answer_start(head->cluster, request);
     else if (streq(http_path(request), IPXE_SCRIPT_PATH))
         answer_script(head, bundles, request);
     else if (streq(http_path(request), IPXE_LOADER_PATH))

@@ -18,6 +18,7 @@
 
 #define KNOCK_EVERY_MS 4000
 #define MAX_KNOCKS 256 /* at a time; each takes a socket */
+#define ECHO_S 120
 #define PATIENCE_MS 60000
 /* iPXE has the same address and answers too, but not for this many rounds. */
 #define ANSWERS_NEEDED 4
@@ -82,7 +83,14 @@ void stalls_hear_dhcp(struct head *head, const struct node_config *config,
 
     if (!request->boots || !streq(interface->mac, request->mac) || !dhcp_serves(config, interface))
         return;
-    record->seen_at = time(NULL);
+
+    const struct origin origin = { request->relay, request->interface_index };
+
+    /* A broadcast comes once for each interface that the head has on that wire. */
+    if (origin_is_on(head, origin, interface->network))
+        record->seen_at = time(NULL);
+    else if (!request->relay && time(NULL) - record->seen_at < ECHO_S)
+        return;
     keep_text(&record->port, request->port);
     keep_text(&record->port_switch, request->port_switch);
 
@@ -96,8 +104,7 @@ void stalls_hear_dhcp(struct head *head, const struct node_config *config,
                            interface->network->proxy_dhcp
                                ? "the site's DHCP server"
                                : "the head; if this lasts, a firewall may block UDP port 67 or 68");
-    if (reason || interface->network->proxy_dhcp)
-        node_note_boot(node, "address", reason);
+    node_note_boot(node, "address", reason);
 }
 
 /* A node keeps this port bound and never listens on it, so a refusal shows that its kernel is up.

@@ -194,20 +194,23 @@ static int exchange(struct https *https, const char *method, const char *path, c
         curl_easy_setopt(https->curl, CURLOPT_URL, url);
 
         CURLcode code = perform(https, method, body);
-        const char *moved = NULL;
+        struct curl_header *location;
         curl_off_t wait_s = 0;
 
         if (code != CURLE_OK)
             return explain_transport(https, code, err);
         curl_easy_getinfo(https->curl, CURLINFO_RESPONSE_CODE, status);
-        curl_easy_getinfo(https->curl, CURLINFO_REDIRECT_URL, &moved);
         curl_easy_getinfo(https->curl, CURLINFO_RETRY_AFTER, &wait_s);
 
-        const char *local = moved ? starts_with(moved, https->origin) : NULL;
+        bool moved =
+            *status / 100 == 3 &&
+            curl_easy_header(https->curl, "Location", 0, CURLH_HEADER, -1, &location) == CURLHE_OK;
+        const char *local =
+            moved ? starts_with(location->value, https->origin) ?: location->value : "";
 
-        if (tries < MAX_TRIES && local && *local == '/') {
+        if (tries < MAX_TRIES && *local == '/') {
             free(url);
-            url = xstrdup(moved);
+            url = xasprintf("%s%s", https->origin, local);
         } else if (tries < MAX_TRIES && (*status == 503 || *status == 429)) {
             sleep(MIN(MAX(wait_s, 1), MAX_RETRY_AFTER_S));
         } else {

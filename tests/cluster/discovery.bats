@@ -10,6 +10,7 @@ START=http://10.10.0.1:7780/boot/start
 
 setup_file() {
     lab_up --backend process --nodes 1
+    lab fault power-off n1
     plug lan eth0 br0
     add_relayed_subnet
     plug remote eth0 far
@@ -214,10 +215,13 @@ script_url() { echo "http://${3:-10.10.0.1}:7780/boot/script?mac=$1&serial=$(pri
 
 @test "an image without a kernel fails the doctor before any node boots, as does a missing head" {
     mkdir -p "$LAB/bare/etc"
-    on_head drover image import bare "$LAB/bare"
     sed 's/image: tiny/image: bare/' "$LAB/rack.yaml" >"$LAB/bare.yaml"
     on_head drover apply "$LAB/bare.yaml"
+    diagnosed images failure "step 'script'" "no image 'bare'"
+    on_head drover image import bare "$LAB/bare"
     diagnosed images failure "step 'script'" "no kernel"
+    on_head curl -s --noproxy '*' "$(script_url 02:00:00:00:0c:01 "")"
+    is_stuck k1 "step 'script' failed" "no kernel"
     lab fault head-kill
     run -1 on_head drover doctor --json
     [[ $(jq -r '.[0] | .check + " " + .result' <<<"$output") == "droverd failure" ]]

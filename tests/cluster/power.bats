@@ -17,6 +17,7 @@ certify() {
 start_mock() {
     mkdir "$MOCK/$1"
     echo "${2:-}" >"$MOCK/$1/fault"
+    touch "$MOCK/$1/orders"
     in_lab_background "$PROGRAMS/redfish_mock.py" "$1" "$MOCK/bmc.pem" "$MOCK/$1"
     wait_until 30 test -e "$MOCK/$1/listening"
 }
@@ -48,7 +49,7 @@ with_bmc() {
     local card="{eth0: {network: mgmt, address: 10.10.9.1}}"
     sed "/^nodes:/a\\  x1: {netboot: false, interfaces: $card, power: {$1}}" "$LAB/cluster.yaml" \
         >"$LAB/more.yaml"
-    on_head drover apply "$LAB/more.yaml" >/dev/null
+    on_head drover apply "$LAB/more.yaml" &>"$LAB/applied" || ! cat "$LAB/applied"
 }
 
 redfish() {
