@@ -186,11 +186,13 @@ int dhcp_describe(const struct cluster *cluster, const struct dhcp_guest *guests
     for (size_t i = 0; i < cluster->n_networks; i++) {
         const struct network_config *network = &cluster->networks[i];
 
-        if (!wanted[i])
+        if (!wanted[i] && !head_is_name_server(network))
             continue;
 
         AUTO_FREE char *interface = find_interface(network->head);
 
+        if (!interface && !wanted[i])
+            continue;
         if (!interface) {
             error_set(err, EADDRNOTAVAIL,
                       "%s on the network %s: the head does not have the address %s",
@@ -206,7 +208,10 @@ int dhcp_describe(const struct cluster *cluster, const struct dhcp_guest *guests
         }
         if (!files->settings.length)
             strbuf_puts(&files->settings, common_settings);
-        describe_network(network, i, interface, &files->settings);
+        if (wanted[i])
+            describe_network(network, i, interface, &files->settings);
+        else
+            strbuf_printf(&files->settings, "interface=%s\n", interface);
         serves_names |= head_is_name_server(network);
     }
     if (files->settings.length)

@@ -136,6 +136,17 @@ static size_t round_of(const struct trial *trial, size_t pair)
     return pair + 1 == trial->n_pairs && trial->n_pairs % 2 ? 2 : pair % 2;
 }
 
+static void keep_best(Pb__LinkTestResult *kept, const Pb__LinkTestResult *other)
+{
+    for (size_t i = 0; i < kept->n_samples; i++) {
+        Pb__LinkSample *sample = kept->samples[i];
+
+        sample->latency_us = MIN(sample->latency_us, other->samples[i]->latency_us);
+        sample->bytes_per_second =
+            MAX(sample->bytes_per_second, other->samples[i]->bytes_per_second);
+    }
+}
+
 static void take_result(const struct trials *trials, struct trial_pair *pair,
                         const struct fabric_call *listening, struct fabric_call *run)
 {
@@ -146,8 +157,12 @@ static void take_result(const struct trials *trials, struct trial_pair *pair,
         pair->failure = xasprintf("%s: %s", failed->node, failed->failure.cause);
     else if (result->n_samples != trials->n_sizes)
         pair->failure = xasprintf("%s: it did not measure every size", run->node);
+    else if (pair->result)
+        keep_best(pair->result, result);
     else
         pair->result = take_ptr(&run->reply);
+    if (pair->failure)
+        message_free(take_ptr(&pair->result));
 }
 
 /* Few enough that each gets its turn before its listener gives up. */
@@ -191,7 +206,7 @@ static int run_pairs(struct session *session, const struct trial *trial,
     return result;
 }
 
-static int run_trial(struct session *session, struct trial *trial, struct error *err)
+static int run_rounds(struct session *session, struct trial *trial, bool only_slow, struct error *err)
 {
     struct trial_pair *batch[PAIRS_AT_ONCE];
 
@@ -200,7 +215,7 @@ static int run_trial(struct session *session, struct trial *trial, struct error 
             size_t count = 0;
 
             for (; next < trial->n_pairs && count < PAIRS_AT_ONCE; next++) {
-                if (round_of(trial, next) == round)
+                if (round_of(trial, next) == round && (!only_slow || trial->pairs[next].slowness))
                     batch[count++] = &trial->pairs[next];
             }
             if (count && run_pairs(session, trial, batch, count, err) < 0)
@@ -209,6 +224,12 @@ static int run_trial(struct session *session, struct trial *trial, struct error 
     }
     trial_judge(trial, session->trials.n_sizes);
     return 0;
+}
+
+/* A pair that seems slow gets a second try, as a busy moment on a node looks the same. */
+static int run_trial(struct session *session, struct trial *trial, struct error *err)
+{
+    return run_rounds(session, trial, false, err) ?: run_rounds(session, trial, true, err);
 }
 
 static int test(const struct invocation *call, struct error *err)

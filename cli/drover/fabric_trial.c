@@ -52,9 +52,9 @@ static double quantile(const struct trial *trial, size_t size_index,
     return count ? values[MIN((size_t)(part * (double)count), count - 1)] : 0;
 }
 
-static bool is_bad(const struct trial_pair *pair)
+static bool share_a_fault(const struct trial_pair *a, const struct trial_pair *b)
 {
-    return pair->failure || pair->slowness;
+    return (a->failure && b->failure) || (a->slowness && b->slowness && a->lags == b->lags);
 }
 
 /*
@@ -67,13 +67,16 @@ static void find_slow_pairs(struct trial *trial, size_t n_sizes)
     double usual_us = quantile(trial, 0, sample_latency_us, 0.24);
 
     for (struct trial_pair *pair = trial->pairs; pair < trial->pairs + trial->n_pairs; pair++) {
+        free(take_ptr(&pair->slowness));
+        pair->suspect = NULL;
         if (!pair->result)
             continue;
 
         double gbps = sample_gbps(pair->result->samples[n_sizes - 1]);
         double us = pair->result->samples[0]->latency_us;
 
-        if (gbps < SLOW_BANDWIDTH * usual_gbps)
+        pair->lags = gbps >= SLOW_BANDWIDTH * usual_gbps;
+        if (!pair->lags)
             pair->slowness = xasprintf("%.3g Gbit/s, where others reach %.3g", gbps, usual_gbps);
         else if (us > SLOW_LATENCY * usual_us)
             pair->slowness = xasprintf("%.1f us, where others take %.1f", us, usual_us);
@@ -89,8 +92,8 @@ void trial_judge(struct trial *trial, size_t n_sizes)
     for (size_t i = 0; count > 2 && i < count; i++) {
         struct trial_pair *in = &trial->pairs[i], *out = &trial->pairs[(i + 1) % count];
 
-        if (is_bad(in) && is_bad(out) && !is_bad(&trial->pairs[(i + count - 1) % count]) &&
-            !is_bad(&trial->pairs[(i + 2) % count]))
+        if (share_a_fault(in, out) && !share_a_fault(in, &trial->pairs[(i + count - 1) % count]) &&
+            !share_a_fault(out, &trial->pairs[(i + 2) % count]))
             in->suspect = out->suspect = in->to;
     }
 }

@@ -7,8 +7,8 @@ setup_file() {
     cat >"$BATS_FILE_TMPDIR/site.yaml" <<'END'
 version: 1
 networks:
-  mgmt: {subnet: 10.10.0.0/16, head: 10.10.0.1, boot: true, dns: [10.10.0.1]}
-  data: {subnet: 10.20.0.0/16, mtu: 9000}
+  mgmt: {subnet: 10.10.0.0/16, head: 10.10.0.1, boot: true}
+  data: {subnet: 10.20.0.0/16, head: 10.20.0.1, dns: [10.20.0.1], mtu: 9000}
   six: {subnet: "fd00:6::/64"}
   ib: {subnet: 10.30.0.0/16, type: infiniband, pkey: 0x8010}
 nodes:
@@ -29,16 +29,19 @@ teardown() { lab_logs_if_failed; }
 
 measure() { on_head drover fabric test --sizes 8,64K --time 20 "$@"; }
 
-# ask_head NAME TYPE: the address that the head's DNS gives.
-ask_head() { on_head dig +short +time=2 +tries=1 @10.10.0.1 "$@"; }
+# ask_head TYPE NAME: the last word of what the head's DNS answers.
+ask_head() {
+    on_head busybox nslookup -type="$1" "$2" 10.20.0.1 |
+        awk 'NF { last = $NF } END { print last }'
+}
 
 @test "each address has a name, in the hosts list and in the head's DNS" {
     run -0 on_head drover fabric hosts
     [[ $output == *$'10.10.1.2 n2 n2.mgmt\n10.20.1.2 n2.data\nfd00:6::100 n2.six\n10.30.1.2 n2.ib'* ]]
-    wait_until 30 prints 10.10.1.3 ask_head n3
-    prints 10.30.1.3 ask_head n3.ib
-    prints fd00:6::101 ask_head n3.six AAAA
-    prints n3.data. ask_head -x 10.20.1.3
+    wait_until 30 prints 10.10.1.3 ask_head A n3
+    prints 10.30.1.3 ask_head A n3.ib
+    prints fd00:6::101 ask_head AAAA n3.six
+    prints n3.data ask_head PTR 3.1.20.10.in-addr.arpa
 }
 
 @test "fabric show lists each link" {
