@@ -6,6 +6,7 @@
 #include "base/log.h"
 #include "base/workers.h"
 #include "base/xalloc.h"
+#include "head/db_check.h"
 #include "head/reserve.h"
 #include "head/schema.h"
 #include "head/sql.h"
@@ -36,6 +37,8 @@ struct db {
     struct workers *thread;
     pthread_key_t reader;
     struct event *flush;
+    struct db_check check;
+    int64_t had_room_ms; /* when the disk was last seen not to be full */
     struct batch filling, committing; /* the thread has the second while `busy` */
     bool busy;
     struct reserve reserve;
@@ -168,12 +171,27 @@ void db_after_commit(struct db *db, void (*done)(void *arg), void *arg)
     enqueue(db, (struct entry){ .done = done, .arg = arg });
 }
 
+/* In a burst of submissions, asks once a millisecond. */
+static bool disk_is_full(struct db *db)
+{
+    int64_t now_ms = clock_steady_ms();
+
+    if (now_ms != db->had_room_ms && reserve_disk_is_full(&db->reserve, db->path))
+        return true;
+    db->had_room_ms = now_ms;
+    return false;
+}
+
 int db_check_writable(struct db *db, struct error *err)
 {
+    if (db->check.damaged) {
+        error_set(err, EIO, "the database %s is damaged: %s", db->path, db->check.damage.cause);
+        return error_hint(err, "stop the head, and bring back a backup with 'drover restore'");
+    }
     if (db->trouble.code)
         error_set(err, db->trouble.code, "the head cannot write %s: %s", db->path,
                   db->trouble.cause);
-    else if (reserve_disk_is_full(&db->reserve, db->path))
+    else if (disk_is_full(db))
         error_set(err, ENOSPC, "the head cannot write %s: the disk is full", db->path);
     else
         return 0;
@@ -193,13 +211,8 @@ int db_query_values(struct db *db, db_row_fn *row, void *arg, struct error *err,
     return sql_run(reader, sql, values, row, arg, err);
 }
 
-static int check_verdict(sqlite3_stmt *row, UNUSED void *arg, struct error *err)
-{
-    return streq(db_text(row, 0), "ok") ? 0 : error_set(err, EIO, "%s", db_text(row, 0));
-}
-
 /* A marker beside the database tells a new head from one whose database was emptied or lost. */
-static int open_checked(const char *path, struct sql **out, struct error *err)
+static int open_checked(const char *path, struct db *db, struct error *err)
 {
     AUTO_FREE char *marker = xasprintf("%s.exists", path);
     bool used = fs_exists(marker);
@@ -210,9 +223,9 @@ static int open_checked(const char *path, struct sql **out, struct error *err)
     if (used && lseek(fd, 0, SEEK_END) == 0)
         return error_set(err, EIO, "it is empty, but this head has had state");
     close_fd(&fd); /* later, this would drop SQLite's locks */
-    if (sql_open(path, true, out, err) < 0 ||
-        sql_run(*out, "PRAGMA quick_check(1)", DB_VALUES(), check_verdict, NULL, err) < 0 ||
-        schema_migrate((*out)->handle, schema_steps, err) < 0)
+    if (sql_open(path, true, &db->writer, err) < 0 ||
+        db_check_start(&db->check, path, db->writer, err) < 0 ||
+        schema_migrate(db->writer->handle, schema_steps, err) < 0)
         return error_result(err);
     return used ? 0 : fs_replace(marker, "", 0, 0600, true, err);
 }
@@ -224,10 +237,12 @@ static void close_reader(void *reader)
 
 int db_open(struct event_base *base, const char *path, struct db **out, struct error *err)
 {
-    struct sql *writer = NULL;
+    struct db *db = xcalloc(1, sizeof(*db));
 
-    if (open_checked(path, &writer, err) < 0) {
-        sql_close(writer);
+    if (open_checked(path, db, err) < 0) {
+        db_check_stop(&db->check);
+        sql_close(db->writer);
+        free(db);
         if (!err->hint[0] && (err->code == ENOSPC || reserve_disk_is_full(NULL, path)))
             error_hint(err, "its disk is full: make room there, and start again");
         if (!err->hint[0])
@@ -235,11 +250,7 @@ int db_open(struct event_base *base, const char *path, struct db **out, struct e
                             "away to start anew");
         return error_prefix(err, "cannot use the database %s", path);
     }
-
-    struct db *db = xcalloc(1, sizeof(*db));
-
     db->path = xstrdup(path);
-    db->writer = writer;
     reserve_open(&db->reserve, path);
     db->thread = workers_new(base, 1);
     db->flush = evtimer_new(base, on_flush, db);
@@ -252,6 +263,7 @@ void db_close(struct db *db)
 {
     struct error err;
 
+    db_check_stop(&db->check);
     workers_free(db->thread);
     if (db->busy && !db->attempt.code)
         batch_free(&db->committing);

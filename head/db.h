@@ -42,8 +42,8 @@ void db_write_values(struct db *db, const char *sql, const struct db_value *valu
 void db_after_commit(struct db *db, void (*done)(void *arg), void *arg);
 
 /*
- * Fails while commits do, or the disk is all but full. Commits are retried for ever; new work
- * should be refused.
+ * Fails while commits do, if the disk is all but full, or once damage was found in a database that
+ * was too large to check at the start. Commits are retried for ever; new work should be refused.
  */
 int db_check_writable(struct db *db, struct error *err);
 

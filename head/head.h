@@ -24,6 +24,7 @@ struct head {
     struct users *users;
     struct nodes *nodes;
     struct node_waits *node_waits;
+    struct node_links *node_links;
     struct gate *gate;
     struct catalog *catalog;
     struct holders *holders;

@@ -19,8 +19,17 @@
 #define SILENT_MS 20000       /* also the time that agents have to come back to a restarted head */
 #define BOOT_SILENT_MS 300000 /* between steps of a network boot, before there is a link */
 #define SWEEP_MS 1000
+#define RETURNING_MS 5000 /* longer than an agent's pause between attempts */
+#define SETUPS_PER_TURN 64
 #define MAX_CORES 65536
 #define MAX_GPUS 1024
+
+struct node_links {
+    /* After a restart, no node is given up while others are still coming back. 0 at first. */
+    int64_t returning_until_ms;
+    struct event *send_setups;
+    size_t next_setup; /* the index of the node that gets one next */
+};
 
 /* The node whose current key the peer has proved that it holds. */
 static struct node *authenticate(const struct peer *peer, struct error *err)
@@ -52,6 +61,15 @@ static void note_new_boot(struct node *node, const char *boot_id)
     HEAD_TELL_MODULES(node->head, node_event, node, NODE_REBOOTED)
 }
 
+static void note_return(struct node *node)
+{
+    int64_t now_ms = clock_steady_ms(), *until_ms = &node->head->node_links->returning_until_ms;
+
+    if (!node->has_linked && now_ms < *until_ms)
+        *until_ms = MAX(*until_ms, now_ms + RETURNING_MS);
+    node->has_linked = true;
+}
+
 static int hello(struct request *request, struct error *err)
 {
     const Pb__Hello *message = request->message;
@@ -74,6 +92,7 @@ static int hello(struct request *request, struct error *err)
     if (rebooted)
         note_new_boot(node, message->boot_id);
     peer_attach(request->peer, node);
+    note_return(node);
     node->heard_ms = clock_steady_ms();
     /* After a restart of the head, a node that was ready has never stopped being so. */
     if (node->state == NODE_READY)
@@ -151,14 +170,18 @@ static int call_node(struct request *request, struct error *err)
 static void sweep(UNUSED int fd, UNUSED short what, void *arg)
 {
     struct head *head = arg;
+    struct node_links *links = head->node_links;
     int64_t now_ms = clock_steady_ms();
 
+    /* From when the head serves, which with a long queue is well after it started. */
+    if (!links->returning_until_ms)
+        links->returning_until_ms = now_ms + SILENT_MS - SWEEP_MS;
     for (size_t i = 0; i < head->cluster->n_nodes; i++) {
         struct node *node = nodes_at(head, i);
         bool netbooting = node->state == NODE_BOOTING && !node->link;
         AUTO_FREE char *reason = NULL;
 
-        if (node->state == NODE_DOWN ||
+        if (node->state == NODE_DOWN || (!node->has_linked && now_ms < links->returning_until_ms) ||
             now_ms - node->heard_ms <= (netbooting ? BOOT_SILENT_MS : SILENT_MS))
             continue;
         if (netbooting)
@@ -171,12 +194,19 @@ static void sweep(UNUSED int fd, UNUSED short what, void *arg)
     }
 }
 
-static void send_setups(void *arg)
+/* A few at a time: all at once would hold up the loop for a second in a large cluster. */
+static void send_some_setups(UNUSED int fd, UNUSED short what, void *arg)
 {
     struct head *head = arg;
+    struct node_links *links = head->node_links;
 
-    for (size_t i = 0; i < head->cluster->n_nodes; i++) {
-        struct node *node = nodes_at(head, i);
+    for (size_t sent = 0; links->next_setup < head->cluster->n_nodes; sent++) {
+        if (sent == SETUPS_PER_TURN) {
+            evtimer_add(links->send_setups, TIMEVAL_MS(0));
+            return;
+        }
+
+        struct node *node = nodes_at(head, links->next_setup++);
         Pb__SetupChanged notice = PB__SETUP_CHANGED__INIT;
 
         if (!node->link)
@@ -190,8 +220,18 @@ static void send_setups(void *arg)
     }
 }
 
+static void send_setups(void *arg)
+{
+    struct head *head = arg;
+
+    head->node_links->next_setup = 0;
+    send_some_setups(-1, 0, head);
+}
+
 static void images_changed(struct head *head)
 {
+    /* No node may hear of the change before it is on disk. */
+    evtimer_del(head->node_links->send_setups);
     db_after_commit(head->db, send_setups, head);
 }
 
@@ -202,6 +242,8 @@ static void config_applied(struct head *head, UNUSED const struct cluster *previ
 
 static int start(struct head *head, UNUSED struct error *err)
 {
+    head->node_links = xcalloc(1, sizeof(*head->node_links));
+    head->node_links->send_setups = evtimer_new(head->base, send_some_setups, head);
     event_add(event_new(head->base, -1, EV_PERSIST, sweep, head), TIMEVAL_MS(SWEEP_MS));
     return 0;
 }

@@ -23,6 +23,7 @@ struct node {
     Pb__NodeStatus *status; /* the last one, also from before a restart; or NULL */
     struct conn *link;      /* to its agent, from Hello on; or NULL */
     struct peer *peer;      /* the owner of that link */
+    bool has_linked;        /* since the head started */
     int64_t heard_ms;       /* on the steady clock; at first, when the head started */
     uint32_t load_percent;
     uint64_t free_memory_mib;

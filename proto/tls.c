@@ -69,6 +69,12 @@ int tls_client_context(const char *ca_fingerprint, SSL_CTX **out, struct error *
 
     if (!context)
         return openssl_error(err, "cannot set up TLS");
+    /*
+     * A node has no openssl.cnf, and so offers X25519 first; do so wherever this runs. P-384 would
+     * cost the head ten times as much. The head's own configuration decides what it accepts.
+     */
+    if (!SSL_CTX_set1_groups_list(context, "X25519:P-256:P-384:P-521"))
+        ERR_clear_error();
     SSL_CTX_set_cert_verify_callback(context, verify_head, (void *)ca_fingerprint);
     *out = context;
     return 0;

@@ -3,7 +3,6 @@
 #include "base/daemon.h"
 #include "base/error.h"
 #include "base/strbuf.h"
-#include "base/text.h"
 #include "base/xalloc.h"
 #include "bench/load/load.h"
 #include "proto/conn.h"
@@ -31,15 +30,20 @@ struct submitters {
 /* Random throughout, so that neither sharing nor compression can help the head. */
 static void make_env(char env[ENV_SIZE])
 {
-    enum { LINE = 256, NAME = 8, BYTES = (LINE - NAME - 1) / 2 };
-    uint16_t random[BYTES / 2 + 1];
+    enum { LINE = 256 };
+    static uint64_t state = 1;
 
+    for (size_t at = 0; at < ENV_SIZE; at += sizeof(state)) {
+        state = state * 6364136223846793005U + 1442695040888963407U;
+
+        const uint64_t letters = ((state ^ state >> 29) & 0x3f3f3f3f3f3f3f3f) + 0x3030303030303030;
+
+        memcpy(env + at, &letters, sizeof(letters));
+    }
     for (int line = 0; line < ENV_SIZE / LINE; line++, env += LINE) {
-        for (size_t i = 0; i < ARRAY_SIZE(random); i++)
-            random[i] = (uint16_t)mrand48();
-        memcpy(env, "VAR____X=", NAME + 1);
-        env[NAME - 1] = (char)('A' + line);
-        text_to_hex(random, BYTES, env + NAME + 1);
+        env[0] = (char)('A' + line);
+        env[1] = '=';
+        env[LINE - 1] = '\0';
     }
 }
 

@@ -42,6 +42,15 @@ void id_list_free(struct id_list *list)
     *list = (struct id_list){ 0 };
 }
 
+struct strbuf user_key(uint32_t uid, const char *name)
+{
+    struct strbuf key = { 0 };
+
+    strbuf_add(&key, &uid, sizeof(uid));
+    strbuf_puts(&key, name);
+    return key;
+}
+
 uint64_t jobs_peek_id(const struct jobs *jobs)
 {
     return MAX(jobs->next_id, jobs->cluster->scheduler.first_job_id);
@@ -69,6 +78,11 @@ static size_t find_slot(const struct jobs *jobs, uint64_t id)
 {
     size_t low = 0, high = jobs->n_slots;
 
+    if (high == 0 || id > jobs->slots[high - 1].id)
+        return high;
+    /* No two slots have the same id, so it is no further from either end than its id is. */
+    low = high - 1 - MIN(jobs->slots[high - 1].id - id, high - 1);
+    high = MIN(high - 1, id - MIN(jobs->slots[0].id, id));
     while (low < high) {
         size_t middle = low + (high - low) / 2;
 

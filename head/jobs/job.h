@@ -9,6 +9,7 @@
 #include "base/clock.h"
 #include "base/error.h"
 #include "base/map.h"
+#include "base/strbuf.h"
 #include "config/cluster.h"
 #include "head/db.h"
 #include "head/head.h"
@@ -43,6 +44,7 @@ struct jobs {
     struct id_list unpacked;    /* jobs whose record may be dropped again */
     struct id_list touched;     /* jobs to review before the next pass */
     struct event *turn;         /* reviews, and runs the scheduler */
+    bool awake;                 /* a turn is under way, or due at once */
     struct event *watch;        /* looks for lost nodes */
     int64_t swept_at;
     int64_t await_until_ms; /* on the steady clock; 0 once the nodes are back after a restart */
@@ -85,6 +87,8 @@ void id_list_add(struct id_list *list, uint64_t id);
 void id_list_sort(struct id_list *list); /* and drops repeats */
 void id_list_free(struct id_list *list);
 #define AUTO_IDS AUTO(id_list_free)
+
+struct strbuf user_key(uint32_t uid, const char *name); /* for a map; the caller frees it */
 
 uint64_t jobs_peek_id(const struct jobs *jobs);
 uint64_t jobs_take_id(struct jobs *jobs);

@@ -16,12 +16,12 @@
 /* How many jobs a user has in a partition. */
 static int64_t *find_tally(struct jobs *jobs, uint32_t uid, const char *partition)
 {
-    AUTO_FREE char *key = xasprintf("%u %s", uid, partition);
-    int64_t *tally = map_get(&jobs->tallies, key);
+    AUTO_STRBUF struct strbuf key = user_key(uid, partition);
+    int64_t *tally = map_get_bytes(&jobs->tallies, key.data, key.length);
 
     if (!tally) {
         tally = xcalloc(1, sizeof(*tally));
-        map_put(&jobs->tallies, key, tally);
+        map_put_bytes(&jobs->tallies, key.data, key.length, tally);
     }
     return tally;
 }

@@ -6,20 +6,20 @@ struct namesakes {
     size_t running;
 };
 
-static char *make_key(struct job *job)
+static struct strbuf make_key(struct job *job)
 {
-    return xasprintf("%u %s", job->uid, job_record(job)->info->spec->name);
+    return user_key(job->uid, job_record(job)->info->spec->name);
 }
 
 void namesakes_join(struct job *job)
 {
-    AUTO_FREE char *key = make_key(job);
-    struct namesakes *group = map_get(&job->jobs->namesakes, key);
+    AUTO_STRBUF struct strbuf key = make_key(job);
+    struct namesakes *group = map_get_bytes(&job->jobs->namesakes, key.data, key.length);
 
     if (!group) {
         group = xcalloc(1, sizeof(*group));
         TAILQ_INIT(&group->jobs);
-        map_put(&job->jobs->namesakes, key, group);
+        map_put_bytes(&job->jobs->namesakes, key.data, key.length, group);
     }
 
     struct job *earlier = TAILQ_LAST(&group->jobs, job_list);
@@ -46,9 +46,9 @@ void namesakes_leave(struct job *job)
     TAILQ_REMOVE(&group->jobs, job, by_name);
     group->running -= job->run != NULL;
     if (TAILQ_EMPTY(&group->jobs)) {
-        AUTO_FREE char *key = make_key(job);
+        AUTO_STRBUF struct strbuf key = make_key(job);
 
-        free(map_remove(&job->jobs->namesakes, key));
+        free(map_remove_bytes(&job->jobs->namesakes, key.data, key.length));
     } else {
         offer_turn(group);
     }

@@ -237,13 +237,16 @@ static void on_turn(UNUSED evutil_socket_t fd, UNUSED short what, void *arg)
         due = now;
     wait_after_pass(jobs, due > now);
     jobs_drop_records(jobs);
+    jobs->awake = false;
     set_timer(jobs->turn, due);
 }
 
 void queue_wake(struct jobs *jobs)
 {
     /* A timer, and no active event, so that sockets are served between turns. */
-    evtimer_add(jobs->turn, TIMEVAL_MS(0));
+    if (!jobs->awake)
+        evtimer_add(jobs->turn, TIMEVAL_MS(0));
+    jobs->awake = true;
 }
 
 void queue_start(struct jobs *jobs)

@@ -7,6 +7,7 @@
 #include "head/jobs/reservations.h"
 #include "head/jobs/step.h"
 #include "head/jobs/usage.h"
+#include "proto/arena.h"
 
 static int mark_finished(sqlite3_stmt *row, void *arg, struct error *err)
 {
@@ -31,11 +32,61 @@ static int restore_run(struct job *job, struct error *err)
     return steps_restore(job->run, err);
 }
 
+struct restoring {
+    struct jobs *jobs;
+    struct arena arena;
+    struct id_list undecided; /* jobs to review once all are there */
+};
+
+/* Whether it was with the scheduler and goes straight back there: its review changes nothing. */
+static bool simply_waits(const Pb__JobRecord *record)
+{
+    const Pb__JobInfo *info = record ? record->info : NULL;
+
+    return info && info->spec && info->spec->resources && info->eligible_time && !record->run &&
+           !info->array_job && !record->needs_owner && !info->spec->deadline &&
+           !record->dependency_failed && (record->dependency_met || !*info->spec->dependency);
+}
+
+static struct job *enter_row(struct jobs *jobs, sqlite3_stmt *row, Pb__JobRecord *record,
+                             struct job_array *array)
+{
+    struct job *job = job_enter(jobs, record, array);
+
+    job->packed_size = sqlite3_column_bytes(row, 0);
+    job->packed = xmemdup(sqlite3_column_blob(row, 0), job->packed_size);
+    return job;
+}
+
+/* Nearly all of a long queue comes this way, on which a record is read once and never copied. */
+static bool restore_waiting(struct restoring *restoring, sqlite3_stmt *row)
+{
+    const void *bytes = sqlite3_column_blob(row, 0);
+
+    arena_clear(&restoring->arena);
+
+    Pb__JobRecord *record = arena_unpack(&restoring->arena, &pb__job_record__descriptor, bytes,
+                                         sqlite3_column_bytes(row, 0));
+
+    if (!simply_waits(record))
+        return false;
+
+    struct job *job = enter_row(restoring->jobs, row, record, NULL);
+
+    job_review(job);
+    job->record = NULL;
+    jobs_drop_records(restoring->jobs);
+    return true;
+}
+
 static int restore_job(sqlite3_stmt *row, void *arg, struct error *err)
 {
-    struct jobs *jobs = arg;
+    struct restoring *restoring = arg;
+    struct jobs *jobs = restoring->jobs;
     AUTO_MESSAGE Pb__JobRecord *record = NULL;
 
+    if (restore_waiting(restoring, row))
+        return 0;
     if (record_from_row(row, 0, &record, err) < 0)
         return error_result(err);
 
@@ -45,25 +96,34 @@ static int restore_job(sqlite3_stmt *row, void *arg, struct error *err)
         return error_set(err, EBADMSG, "the database is damaged: array %" PRIu64 " is missing",
                          array_id);
 
-    struct job *job = job_enter(jobs, take_ptr(&record), array);
-    job->packed_size = sqlite3_column_bytes(row, 0);
-    job->packed = xmemdup(sqlite3_column_blob(row, 0), job->packed_size);
+    struct job *job = enter_row(jobs, row, take_ptr(&record), array);
+    id_list_add(&restoring->undecided, job->id);
     if (job_record(job)->run && restore_run(job, err) < 0)
         return error_result(err);
     jobs_drop_records(jobs);
     return 0;
 }
 
+static void restoring_free(struct restoring *restoring)
+{
+    arena_free(&restoring->arena);
+    id_list_free(&restoring->undecided);
+}
+
 int jobs_restore(struct jobs *jobs, struct error *err)
 {
+    AUTO(restoring_free) struct restoring restoring = { .jobs = jobs };
+
     if (db_query(jobs->db, id_from_row, &jobs->next_id, err, "SELECT next_id FROM job_counter") <
             0 ||
         usage_restore(jobs, err) < 0 || reservations_restore(jobs, err) < 0 ||
-        db_query(jobs->db, restore_job, jobs, err, "SELECT record FROM live_jobs ORDER BY id") < 0)
+        db_query(jobs->db, restore_job, &restoring, err, "SELECT record FROM live_jobs ORDER BY id") < 0)
         return error_result(err);
 
     /* A dependency may name any other job, so all have to be there first. */
-    for (struct job *job = job_after(jobs, 0); job; job = job_after(jobs, job->id)) {
+    for (size_t i = 0; i < restoring.undecided.count; i++) {
+        struct job *job = job_find(jobs, restoring.undecided.ids[i]);
+
         if (!job->condition)
             dependency_link(job);
         job_review(job);

@@ -129,7 +129,7 @@ static int show_queue(const struct options *options, const struct selection *sel
     return result;
 }
 
-static int show_with_stored(const struct options *options, const struct selection *selection,
+static int show_loaded(const struct options *options, const struct selection *selection,
                             Pb__JobList request, struct listing *listing, struct error *err)
 {
     AUTO_JOB_ROWS struct job_rows rows = { 0 };
@@ -154,6 +154,16 @@ static bool selects_ended(const struct selection *selection)
     return false;
 }
 
+/* Such a column's width is known only when all rows are. */
+static bool has_fitted_column(const struct listing *listing)
+{
+    for (size_t i = 0; i < listing->n_columns; i++) {
+        if (listing->columns[i].fitted)
+            return true;
+    }
+    return false;
+}
+
 static int show(const struct options *options, struct error *err)
 {
     bool steps = options_flag(options, "steps");
@@ -169,8 +179,9 @@ static int show(const struct options *options, struct error *err)
     request.ended = selects_ended(&selection);
     request.steps = steps;
     request.estimate = !steps && shows_expected_start(&listing);
-    return (steps || request.ended ? show_with_stored : show_queue)(options, &selection, request,
-                                                                    &listing, err);
+    if (steps || request.ended || has_fitted_column(&listing))
+        return show_loaded(options, &selection, request, &listing, err);
+    return show_queue(options, &selection, request, &listing, err);
 }
 
 static int squeue(struct options *options, struct error *err)

@@ -5,6 +5,7 @@
 #include "tests/unit/test.h"
 
 #include <event2/event.h>
+#include <fcntl.h>
 
 struct place {
     char dir[32];
@@ -97,6 +98,32 @@ static void a_lost_emptied_or_damaged_database_is_not_taken_for_a_new_one(void *
     assert_int_equal(db_open(place->base, place->path, &place->db, &err), -ENOENT);
 }
 
+static void damage_in_a_large_database_is_found_after_the_start(void **state)
+{
+    static const char junk[65536] = "not a page";
+    struct place *place = *state;
+    struct error err;
+
+    assert_ok(db_open(place->base, place->path, &place->db, &err), &err);
+    db_write(place->db, "INSERT INTO configurations VALUES (1, 0, '', '', zeroblob(70000000))");
+    db_close(place->db);
+    /* A check that is cut short finds no fault. */
+    assert_ok(db_open(place->base, place->path, &place->db, &err), &err);
+    assert_ok(db_check_writable(place->db, &err), &err);
+    db_close(place->db);
+
+    int fd = open(place->path, O_WRONLY | O_CLOEXEC);
+
+    assert_int_equal(pwrite(fd, junk, sizeof(junk), 30000000), sizeof(junk));
+    close(fd);
+    assert_ok(db_open(place->base, place->path, &place->db, &err), &err);
+    for (int tries = 0; tries < 12000 && db_check_writable(place->db, &err) == 0; tries++)
+        usleep(10000);
+    assert_int_equal(db_check_writable(place->db, &err), -EIO);
+    assert_contains(err.cause, "is damaged");
+    db_close(place->db);
+}
+
 static void migrations_keep_data_and_are_all_or_nothing(UNUSED void **state)
 {
     static const struct schema_step first[] = {
@@ -130,6 +157,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test_setup_teardown(a_callback_runs_only_when_others_can_read_the_write, set_up,
                                         tear_down),
+        cmocka_unit_test_setup_teardown(damage_in_a_large_database_is_found_after_the_start, set_up, tear_down),
         cmocka_unit_test_setup_teardown(
             a_lost_emptied_or_damaged_database_is_not_taken_for_a_new_one, set_up, tear_down),
         cmocka_unit_test(migrations_keep_data_and_are_all_or_nothing),
