@@ -10,12 +10,15 @@
 #include <fcntl.h>
 #include <libgen.h>
 #include <signal.h>
+#include <spawn.h>
 #include <sys/mman.h>
 #include <sys/prctl.h>
 #include <sys/wait.h>
 
 #define MAX_CAPTURE (256 << 20)
 #define STDERR_TAIL 300
+
+static const char *const bare_env[] = { "PATH=" SPAWN_PATH, NULL };
 
 static int arrange_fds(const struct spawn *spawn)
 {
@@ -39,7 +42,6 @@ static int arrange_fds(const struct spawn *spawn)
 /* Returns only on failure. */
 static int become(const struct spawn *spawn, pid_t parent, struct error *err)
 {
-    static const char *const bare_env[] = { "PATH=" SPAWN_PATH, NULL };
     const char *program = spawn->argv[0];
     sigset_t none;
 
@@ -65,13 +67,62 @@ static int become(const struct spawn *spawn, pid_t parent, struct error *err)
     return error_set(err, errno, "cannot run %s: %m", program);
 }
 
-pid_t spawn_start(const struct spawn *spawn, struct error *err)
+/* Returns 0 if all is in the plan. */
+static int plan_fds(const struct spawn *spawn, posix_spawn_file_actions_t *plan)
+{
+    int aside = SPAWN_MAX_FDS, failed = 0;
+
+    for (size_t i = 0; i < spawn->n_fds; i++)
+        aside = MAX(aside, spawn->fds[i] + 1);
+    for (int i = 0; i < (int)spawn->n_fds; i++) {
+        if (spawn->fds[i] >= 0)
+            failed |= posix_spawn_file_actions_adddup2(plan, spawn->fds[i], aside + i);
+    }
+    for (int i = 0; i < (int)spawn->n_fds; i++) {
+        if (spawn->fds[i] >= 0)
+            failed |= posix_spawn_file_actions_adddup2(plan, aside + i, i);
+        else
+            failed |= posix_spawn_file_actions_addopen(plan, i, "/dev/null", O_RDWR, 0);
+    }
+    return failed | posix_spawn_file_actions_addclosefrom_np(plan, MAX((int)spawn->n_fds, 3));
+}
+
+/*
+ * With no copy of the caller's memory map, which takes a head with a long queue over 10 ms.
+ * Returns 0 if it cannot be done this way, or has failed: the long way then says why.
+ */
+static pid_t start_directly(const struct spawn *spawn)
+{
+    posix_spawn_file_actions_t plan;
+    posix_spawnattr_t settings;
+    sigset_t all, none;
+    pid_t pid = 0;
+
+    if (spawn->root || spawn->prepare || spawn->dies_with_parent || spawn->argv[0][0] != '/')
+        return 0;
+    sigfillset(&all);
+    sigemptyset(&none);
+    posix_spawnattr_init(&settings);
+    posix_spawnattr_setsigdefault(&settings, &all);
+    posix_spawnattr_setsigmask(&settings, &none);
+    posix_spawnattr_setflags(&settings, POSIX_SPAWN_SETSIGDEF | POSIX_SPAWN_SETSIGMASK |
+                                            (spawn->new_session ? POSIX_SPAWN_SETSID : 0));
+    posix_spawn_file_actions_init(&plan);
+    if (plan_fds(spawn, &plan) ||
+        (spawn->cwd && posix_spawn_file_actions_addchdir_np(&plan, spawn->cwd)) ||
+        posix_spawn(&pid, spawn->argv[0], &plan, &settings, (char *const *)spawn->argv,
+                    (char *const *)(spawn->env ? spawn->env : bare_env)))
+        pid = 0;
+    posix_spawn_file_actions_destroy(&plan);
+    posix_spawnattr_destroy(&settings);
+    return pid;
+}
+
+static pid_t start_by_fork(const struct spawn *spawn, struct error *err)
 {
     int report[2];
     sigset_t all, before;
 
-    if (spawn->n_fds > SPAWN_MAX_FDS)
-        return error_set(err, EMFILE, "too many descriptors for %s", spawn->argv[0]);
     if (pipe2(report, O_CLOEXEC) < 0)
         return error_set(err, errno, "cannot start %s: %m", spawn->argv[0]);
     /* The parent's signal handlers must not run in the child. */
@@ -97,6 +148,13 @@ pid_t spawn_start(const struct spawn *spawn, struct error *err)
     }
     close(report[0]);
     return pid;
+}
+
+pid_t spawn_start(const struct spawn *spawn, struct error *err)
+{
+    if (spawn->n_fds > SPAWN_MAX_FDS)
+        return error_set(err, EMFILE, "too many descriptors for %s", spawn->argv[0]);
+    return start_directly(spawn) ?: start_by_fork(spawn, err);
 }
 
 int spawn_wait(pid_t pid)

@@ -12,8 +12,6 @@
 
 #include <dirent.h>
 #include <inttypes.h>
-#include <signal.h>
-#include <spawn.h>
 
 /* One runs the job; the others would clear up after the one before. */
 #define MAX_SHEPHERD_STARTS 3
@@ -103,32 +101,16 @@ static int connect_shepherd(struct held_attempt *attempt, struct error *err)
     return MIN(fd, 0);
 }
 
-/* Not by spawn_start: copying the agent's memory map would be a sixth of a short job's cost. */
-static pid_t spawn_shepherd(char *folder, int listener, struct error *err)
+static pid_t spawn_shepherd(const char *folder, int listener, struct error *err)
 {
     AUTO_FREE char *program = spawn_sibling("drover-shepherd");
-    posix_spawn_file_actions_t files;
-    posix_spawnattr_t settings;
-    sigset_t all, none;
-    pid_t pid = 0;
+    const int fds[] = { -1, STDOUT_FILENO, STDERR_FILENO, [SPOOL_LISTENER_FD] = listener };
 
-    sigfillset(&all);
-    sigemptyset(&none);
-    posix_spawnattr_init(&settings);
-    posix_spawnattr_setsigdefault(&settings, &all);
-    posix_spawnattr_setsigmask(&settings, &none);
-    posix_spawnattr_setflags(&settings,
-                             POSIX_SPAWN_SETSID | POSIX_SPAWN_SETSIGDEF | POSIX_SPAWN_SETSIGMASK);
-    posix_spawn_file_actions_init(&files);
-    posix_spawn_file_actions_adddup2(&files, listener, SPOOL_LISTENER_FD);
-    posix_spawn_file_actions_addclosefrom_np(&files, SPOOL_LISTENER_FD + 1);
-
-    int code = posix_spawn(&pid, program, &files, &settings, (char *[]){ program, folder, NULL },
-                           (char *[]){ NULL });
-
-    posix_spawn_file_actions_destroy(&files);
-    posix_spawnattr_destroy(&settings);
-    return code ? error_set(err, code, "cannot run %s: %s", program, strerror(code)) : pid;
+    return spawn_start(&(struct spawn){ .argv = SPAWN_ARGV(program, folder),
+                                        .fds = fds,
+                                        .n_fds = ARRAY_SIZE(fds),
+                                        .new_session = true },
+                       err);
 }
 
 static int start_shepherd(struct held_attempt *attempt, struct error *err)

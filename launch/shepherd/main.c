@@ -176,16 +176,6 @@ static int run_job(struct shepherd *shepherd, int children, struct error *err)
     }
 }
 
-/* Only with no child but an idle keeper, so that nothing of one job can be taken for the next's. */
-static bool may_stay(const struct shepherd *shepherd)
-{
-    const Pb__JobLaunch *launch = shepherd->setup->launch;
-
-    return shepherd->setup->may_stay && shepherd->script_keeper.on_standby &&
-           !map_count(&shepherd->ports) && !launch->n_prolog && !launch->n_epilog &&
-           !shepherd->node_failure[0];
-}
-
 /* Returns the next job's folder, which the caller frees; or NULL if it should exit. */
 static char *await_next(struct shepherd *shepherd, int children)
 {
@@ -193,11 +183,16 @@ static char *await_next(struct shepherd *shepherd, int children)
 
     if (shepherd->agent < 0)
         shepherd->agent = accept4(SPOOL_LISTENER_FD, NULL, NULL, SOCK_CLOEXEC);
-    if (!may_stay(shepherd) || shepherd->agent < 0 ||
+    if (!shepherd_may_stay(shepherd) || shepherd->agent < 0 ||
         wire_send(shepherd->agent, FRAME_NOTICE, 0, &shepherd->result.base, &err) < 0)
         return NULL;
-    while (shepherd->agent >= 0 && !shepherd->next_folder)
-        wait_and_serve(shepherd, children, DEADLINE_NEVER);
+    while (shepherd->agent >= 0 && !shepherd->next_folder) {
+        struct reusable *reusable = &shepherd->reusable;
+
+        if (clock_steady_ms() >= reusable->until_ms)
+            reusable_drop(reusable);
+        wait_and_serve(shepherd, children, reusable->is_kept ? reusable->until_ms : DEADLINE_NEVER);
+    }
     return shepherd->next_folder;
 }
 
@@ -210,6 +205,7 @@ static void forget_job(struct shepherd *shepherd)
     *shepherd = (struct shepherd){ .claim = -1,
                                    .agent = shepherd->agent,
                                    .sandbox = { -1, -1 },
+                                   .reusable = shepherd->reusable,
                                    .script_keeper = shepherd->script_keeper,
                                    .script_record = shepherd->script_record,
                                    .result = PB__JOB_RESULT__INIT };

@@ -111,12 +111,6 @@ static int listen_anywhere(uint16_t *port, struct error *err)
     return take_fd(&fd);
 }
 
-static int prepare_relay(UNUSED void *arg, UNUSED struct error *err)
-{
-    procs_set_oom_score(0);
-    return 0;
-}
-
 /* Returns the socket that leads to it. */
 static int start_relay(const struct shepherd *shepherd, pid_t *pid, uint16_t *port,
                        struct error *err)
@@ -137,8 +131,7 @@ static int start_relay(const struct shepherd *shepherd, pid_t *pid, uint16_t *po
     *pid = spawn_start(&(struct spawn){ .argv = SPAWN_ARGV(program, "step"),
                                         .fds = fds,
                                         .n_fds = ARRAY_SIZE(fds),
-                                        .new_session = true,
-                                        .prepare = prepare_relay },
+                                        .new_session = true },
                        err);
     return *pid < 0 ? *pid : take_fd(&ours);
 }

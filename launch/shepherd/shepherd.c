@@ -105,7 +105,7 @@ static int set_up(struct shepherd *shepherd, struct error *err)
 
     if (binding_cpus_of(setup->topology, launch->cores, launch->n_cores, &cpus, err) < 0 ||
         (shepherd->cgroup && cgroup_make_branch(shepherd->cgroup, &limits, err) < 0) ||
-        sandbox_make(setup, shepherd->folder, &shepherd->sandbox, err) < 0)
+        reusable_make(&shepherd->reusable, setup, shepherd->folder, &shepherd->sandbox, err) < 0)
         return error_prefix(err, "cannot set up the job");
     return hook_start(&shepherd->hook, "prolog", launch->prolog, launch->n_prolog, setup, err);
 }
@@ -247,12 +247,25 @@ static int64_t enforce_time_limit(struct shepherd *shepherd, int64_t now_ms)
     return MIN(shepherd->warn_at_ms, shepherd->time_limit_ms);
 }
 
+bool shepherd_may_stay(const struct shepherd *shepherd)
+{
+    const Pb__JobLaunch *launch = shepherd->setup->launch;
+
+    return shepherd->setup->may_stay && shepherd->script_keeper.on_standby &&
+           !map_count(&shepherd->ports) && !launch->n_prolog && !launch->n_epilog &&
+           !shepherd->node_failure[0];
+}
+
 static void clear_up(struct shepherd *shepherd)
 {
     const Pb__JobLaunch *launch = shepherd->setup->launch;
     struct error err;
 
     shepherd->phase = SHEPHERD_EPILOG;
+    if (shepherd_may_stay(shepherd) && shepherd->sandbox.root >= 0)
+        reusable_offer(&shepherd->reusable, &shepherd->sandbox);
+    else
+        reusable_drop(&shepherd->reusable);
     if (sandbox_remove(&shepherd->sandbox, shepherd->folder, &err) < 0)
         shepherd_blame_node(shepherd, &err);
     if (shepherd->cgroup && cgroup_remove(shepherd->cgroup, &err) < 0)

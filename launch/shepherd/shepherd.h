@@ -12,6 +12,7 @@
 #include "base/map.h"
 #include "launch/shepherd/hook.h"
 #include "launch/shepherd/keeper.h"
+#include "launch/shepherd/sandbox_reuse.h"
 
 enum shepherd_phase {
     SHEPHERD_PROLOG,
@@ -34,6 +35,7 @@ struct shepherd {
     int claim;
     int agent; /* -1 while none is connected */
     struct sandbox sandbox;
+    struct reusable reusable;
     char *cgroup; /* NULL if it may not use them */
     enum shepherd_phase phase;
     bool whole_grace; /* as in the latest JobEnd */
@@ -55,6 +57,9 @@ struct shepherd {
 
 /* Starts the job, or if `first` is false clears up after a shepherd that died. */
 void shepherd_begin(struct shepherd *shepherd, bool first);
+
+/* Whether it may run another job: it has no child but an idle keeper, so none can be mistaken. */
+bool shepherd_may_stay(const struct shepherd *shepherd);
 
 /* Does what is due, and returns when more will be. */
 int64_t shepherd_advance(struct shepherd *shepherd);

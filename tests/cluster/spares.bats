@@ -34,6 +34,14 @@ back_to_back() {
     prints after output_of "${jobs[3]}"
 }
 
+@test "the same user's next job finds its own script, and none of the last one's files" {
+    local jobs job
+    mapfile -t jobs < <(back_to_back 'user1:chmod 777 $0; echo first' \
+        'user1:stat -c %a $0; touch /tmp/own' 'user1:ls /tmp/own 2>/dev/null; mkdir /dev/shm/own' \
+        'user1:ls -d /dev/shm/own 2>/dev/null; echo last')
+    [[ $(for job in "${jobs[@]}"; do output_of "$job"; done | xargs) == "first 500 last" ]]
+}
+
 @test "scripts that follow each other share a keeper, which goes when the node is idle" {
     user1 sbatch --wait -o /dev/null --array=1-40 --wrap 'echo $PPID >>keepers'
     (($(sort -u "$(home_of user1)/keepers" | wc -l) < 20))

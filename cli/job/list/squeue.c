@@ -25,7 +25,7 @@ static const char *sort_order(const struct options *options)
         return options_value(options, "sort");
     if (options_flag(options, "steps"))
         return "P";
-    return options_flag(options, "start") ? "S" : "P,t,-p";
+    return options_flag(options, "start") ? "S" : "P,t,-Q";
 }
 
 static int read_selection(struct selection *selection, const struct options *options,
