@@ -2,6 +2,7 @@
 #include "agent/agent.h"
 #include "agent/boot/boot.h"
 #include "agent/identity.h"
+#include "agent/probe.h"
 #include "base/command.h"
 #include "base/daemon.h"
 #include "base/error.h"
@@ -73,7 +74,8 @@ static const struct command drover_agent = {
     .name = "drover-agent",
     .summary =
         "Run a node of a Drover cluster. On a node that Drover boots, its init starts this.\n"
-        "Started any other way, it changes no modules, clock, sysctls or interfaces.",
+        "Started any other way, it changes no modules, clock, sysctls or interfaces.\n"
+        "'drover-agent probe' only prints what the machine has.",
     .example = "drover-agent --name n1 --head 10.10.0.1 --ca FINGERPRINT --host-root",
     .options = COMMAND_OPTIONS(
         { "name", "NODE", "the node's name in cluster.yaml", 0 },
@@ -86,5 +88,11 @@ static const struct command drover_agent = {
 
 int main(int argc, char **argv)
 {
+    const struct command tools = { .name = drover_agent.name,
+                                   .summary = drover_agent.summary,
+                                   .subcommands = COMMAND_LIST(&probe_command) };
+
+    if (argc > 1 && streq(argv[1], probe_command.name))
+        return command_main(&tools, argc, argv);
     return command_main(&drover_agent, argc, argv);
 }

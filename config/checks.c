@@ -11,6 +11,9 @@ static const char *const built_in[] = {
     "rdma",
     "mounts",
     "clock",
+    "gpus",
+    "xid",
+    "ecc",
 };
 /* clang-format on */
 

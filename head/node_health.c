@@ -22,6 +22,8 @@ struct fan_out {
 /* NULL if the node has all that its configuration says. */
 static char *missing_hardware(const struct hardware_config *wanted, const Pb__Hardware *found)
 {
+    const char *gpu_problem = found && found->gpu_inventory ? found->gpu_inventory->problem : "";
+
     if (!found)
         return xstrdup("it reported no hardware");
     if (found->cores < wanted->cores)
@@ -31,7 +33,8 @@ static char *missing_hardware(const struct hardware_config *wanted, const Pb__Ha
         return xasprintf("%s of memory, expected %s", units_size(found->memory_mib * MIB).text,
                          units_size(wanted->memory_mib * MIB).text);
     if (found->gpus < wanted->gpus)
-        return xasprintf("%u GPU%s, expected %u", found->gpus, plural(found->gpus), wanted->gpus);
+        return xasprintf("%u GPU%s, expected %u%s%s", found->gpus, plural(found->gpus),
+                         wanted->gpus, *gpu_problem ? ": " : "", gpu_problem);
     return NULL;
 }
 
@@ -125,6 +128,7 @@ void node_health_forget(struct node *node)
 
 void node_health_add_setup(const struct node_config *config, Pb__NodeSetup *setup)
 {
+    setup->expected_gpus = config->hardware.gpus;
     for (size_t i = 0; i < config->n_checks; i++) {
         const struct check_config *given = &config->checks[i];
         Pb__CheckSetup check = PB__CHECK_SETUP__INIT;

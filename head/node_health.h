@@ -16,5 +16,5 @@ Pb__Health *node_health_checks(const struct node *node);
 /* An admin has dealt with it: a node that flapping or a past error holds is judged afresh. */
 void node_health_forget(struct node *node);
 
-/* Puts the node's `checks` into a setup that owns its parts. */
+/* Puts what the node is checked against into a setup that owns its parts. */
 void node_health_add_setup(const struct node_config *config, Pb__NodeSetup *setup);

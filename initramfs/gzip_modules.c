@@ -45,16 +45,20 @@ static void insert_if_gzip(struct kmod_module *module, bool by_command, const ch
         pass.failure = -errno;
 }
 
-int gzip_module_probe(struct kmod_module *module, unsigned flags)
+int gzip_module_probe(struct kmod_module *module, unsigned flags, const char *options,
+                      int (*run_install)(struct kmod_module *module, const char *command,
+                                         void *arg),
+                      void *arg)
 {
     for (;;) {
-        int result = kmod_module_probe_insert_module(module, flags, NULL, NULL, NULL, NULL);
+        int result =
+            kmod_module_probe_insert_module(module, flags, options, run_install, arg, NULL);
 
         if (result >= 0)
             return result;
         /* A dry run names what is still to be loaded, in order and with its options. */
         pass.n_inserted = pass.failure = 0;
-        kmod_module_probe_insert_module(module, flags | KMOD_PROBE_DRY_RUN, NULL, NULL, NULL,
+        kmod_module_probe_insert_module(module, flags | KMOD_PROBE_DRY_RUN, options, NULL, NULL,
                                         insert_if_gzip);
         if (!pass.n_inserted)
             return pass.failure ?: result;

@@ -8,5 +8,8 @@ struct strbuf;
 /* Appends what the file unpacks to. Fails with a negative errno. */
 int gzip_module_read(const char *path, struct strbuf *out);
 
-/* As kmod_module_probe_insert_module with no callbacks, whatever the modules' compression. */
-int gzip_module_probe(struct kmod_module *module, unsigned flags);
+/* As kmod_module_probe_insert_module, whatever the modules' compression. */
+int gzip_module_probe(struct kmod_module *module, unsigned flags, const char *options,
+                      int (*run_install)(struct kmod_module *module, const char *command,
+                                         void *arg),
+                      void *arg);

@@ -7,6 +7,7 @@
 struct reader {
     const char *at;
     const struct strlist *features;
+    const char *extra;
     unsigned depth;
     bool malformed;
 };
@@ -35,10 +36,11 @@ static bool read_one(struct reader *reader)
     }
     size_t length = strcspn(reader->at, "&,|()[]*! ");
 
-    for (size_t i = 0; i < reader->features->count; i++) {
-        const char *feature = reader->features->items[i];
+    for (size_t i = 0; i <= reader->features->count; i++) {
+        const char *feature =
+            i < reader->features->count ? reader->features->items[i] : reader->extra;
 
-        found |= strlen(feature) == length && memcmp(feature, reader->at, length) == 0;
+        found |= feature && strlen(feature) == length && memcmp(feature, reader->at, length) == 0;
     }
     reader->malformed |= length == 0;
     reader->at += length;
@@ -63,9 +65,9 @@ static bool read_any(struct reader *reader)
     return any;
 }
 
-int constraint_match(const char *expression, const struct strlist *features)
+int constraint_match(const char *expression, const struct strlist *features, const char *extra)
 {
-    struct reader reader = { .at = expression, .features = features };
+    struct reader reader = { .at = expression, .features = features, .extra = extra };
     bool matches = read_any(&reader);
 
     return reader.malformed || *reader.at ? -EINVAL : matches;

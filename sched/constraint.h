@@ -2,5 +2,5 @@
 #pragma once
 #include "base/strlist.h"
 
-/* Returns 1 if the features satisfy it, 0 if not, and -EINVAL if it is malformed. */
-int constraint_match(const char *expression, const struct strlist *features);
+/* 1 if the features and `extra`, which may be NULL, satisfy it; 0 if not; -EINVAL if malformed. */
+int constraint_match(const char *expression, const struct strlist *features, const char *extra);

@@ -51,8 +51,10 @@ static void refresh(struct sched *sched, struct node *node)
 
 void inventory_free(struct sched *sched)
 {
-    for (size_t i = 0; i < sched->n_nodes; i++)
+    for (size_t i = 0; i < sched->n_nodes; i++) {
         free(sched->nodes[i].reported_gpu_type);
+        free(sched->nodes[i].reported_feature);
+    }
     for (size_t i = 0; sched->cluster && i < sched->cluster->n_partitions; i++)
         free(sched->partitions[i].members);
     free(sched->nodes);
@@ -79,6 +81,7 @@ static struct node *carry_over(struct sched *sched, const struct cluster *cluste
                 .reported = old->reported,
                 .reported_size = old->reported_size,
                 .reported_gpu_type = take_ptr(&old->reported_gpu_type),
+                .reported_feature = take_ptr(&old->reported_feature),
             };
     }
     return nodes;
@@ -227,14 +230,24 @@ const char *inventory_gpu_type(const struct node *node)
     return configured ? configured : node->reported_gpu_type;
 }
 
+/* Returns whether that is news. */
+static bool note_reported(char **field, const char *text)
+{
+    if (streq(text ? text : "", *field ? *field : ""))
+        return false;
+    free(*field);
+    *field = is_empty(text) ? NULL : xstrdup(text);
+    return true;
+}
+
 void sched_node_report(struct sched *sched, uint32_t index, const struct sched_capacity *capacity)
 {
     struct node *node = &sched->nodes[index];
-    const char *type = capacity->gpu_type ? capacity->gpu_type : "";
 
-    if (!streq(type, node->reported_gpu_type ? node->reported_gpu_type : "")) {
-        free(node->reported_gpu_type);
-        node->reported_gpu_type = *type ? xstrdup(type) : NULL;
+    if (note_reported(&node->reported_gpu_type, capacity->gpu_type))
+        sched->sizes++;
+    if (note_reported(&node->reported_feature, capacity->gpu_feature)) {
+        sched->settings++;
         sched->sizes++;
     }
     node->reported = true;

@@ -33,7 +33,7 @@ static int select_allowed(const struct sched *sched, struct shape *shape, struct
     const struct reservation *reservation = shape->queue->reservation;
     const char *constraint = shape->request.constraint;
 
-    if (constraint && constraint_match(constraint, &(struct strlist){ 0 }) < 0)
+    if (constraint && constraint_match(constraint, &(struct strlist){ 0 }, NULL) < 0)
         return error_set(err, EINVAL,
                          "cannot read the constraint '%s': join features with & and |, and group "
                          "them with ( )",
@@ -42,10 +42,11 @@ static int select_allowed(const struct sched *sched, struct shape *shape, struct
         return 0;
     shape->allowed = bitmap_new(sched->n_nodes);
     for (size_t i = 0; i < sched->n_nodes; i++)
-        bitmap_put(shape->allowed, i,
-                   (!reservation || bitmap_has(reservation->nodes, i)) &&
-                       (!constraint ||
-                        constraint_match(constraint, &sched->cluster->nodes[i].features) > 0));
+        bitmap_put(
+            shape->allowed, i,
+            (!reservation || bitmap_has(reservation->nodes, i)) &&
+                (!constraint || constraint_match(constraint, &sched->cluster->nodes[i].features,
+                                                 sched->nodes[i].reported_feature) > 0));
     return mark_nodes(sched, shape->request.excluded_nodes, shape->allowed, false, err);
 }
 

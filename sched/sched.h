@@ -34,8 +34,9 @@ void sched_allow_any_account(struct sched *sched);
 /* What jobs may use of a node. */
 struct sched_capacity {
     uint32_t cores, gpus;
-    uint64_t memory_mib;  /* a configured job_memory takes its place */
-    const char *gpu_type; /* may be NULL; a configured gpu_type takes its place */
+    uint64_t memory_mib;     /* a configured job_memory takes its place */
+    const char *gpu_type;    /* may be NULL; a configured gpu_type takes its place */
+    const char *gpu_feature; /* may be NULL; it joins the configured features */
 };
 
 /*

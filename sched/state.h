@@ -34,6 +34,7 @@ struct node {
     bool available, usable, reported;
     struct amount reported_size;
     char *reported_gpu_type;
+    char *reported_feature;
 };
 
 struct partition {
@@ -223,7 +224,7 @@ struct sched {
     LIST_HEAD(, run) promises;
 
     /* Counters that say when something derived is out of date. */
-    uint64_t settings;     /* the configuration and the reservations */
+    uint64_t settings;     /* the configuration, the reservations and the nodes' features */
     uint64_t sizes;        /* those, and the sizes of nodes */
     uint64_t availability; /* those, and which nodes are up */
     uint64_t changes;      /* anything */

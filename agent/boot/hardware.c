@@ -15,24 +15,6 @@
 #define RESERVE_BYTES (32 * MIB)
 #define RESERVE_SHARE 128
 
-#define PCI_CLASS_VGA 0x0300
-#define PCI_CLASS_3D 0x0302
-#define PCI_CLASS_OTHER_DISPLAY 0x0380
-#define PCI_CLASS_ACCELERATOR 0x1200
-
-/* By vendor too, as a BMC's or a processor's own display adapter is no GPU for jobs. */
-static const struct {
-    uint64_t vendor, class;
-} gpu_kinds[] = {
-    { 0x10de, PCI_CLASS_VGA }, /* NVIDIA */
-    { 0x10de, PCI_CLASS_3D },
-    { 0x1002, PCI_CLASS_VGA }, /* AMD */
-    { 0x1002, PCI_CLASS_OTHER_DISPLAY },
-    { 0x1002, PCI_CLASS_ACCELERATOR },
-    { 0x8086, PCI_CLASS_OTHER_DISPLAY }, /* Intel */
-    { 0x1af4, PCI_CLASS_OTHER_DISPLAY }, /* virtio */
-};
-
 static char *read_attribute(const char *dir, const char *name)
 {
     AUTO_FREE char *path = xasprintf("%s/%s", dir, name);
@@ -57,17 +39,6 @@ static uint64_t sum_over(const char *root, const char *folder, uint64_t (*measur
     for (size_t i = 0; i < found.gl_pathc; i++)
         sum += measure(found.gl_pathv[i]);
     return sum;
-}
-
-static uint64_t gpus_in_device(const char *dir)
-{
-    uint64_t vendor = read_number(dir, "vendor"), class = read_number(dir, "class") >> 8;
-
-    for (size_t i = 0; i < ARRAY_SIZE(gpu_kinds); i++) {
-        if (gpu_kinds[i].vendor == vendor && gpu_kinds[i].class == class)
-            return 1;
-    }
-    return 0;
 }
 
 static uint64_t ram_in_range(const char *dir)
@@ -147,7 +118,6 @@ int hardware_survey(const char *root, uint64_t pending_bytes, Pb__Hardware **out
     hardware.kernel = system.release;
     if (hwloc_topology_is_thissystem(topology)) {
         describe_real_memory(root, usable, pending_bytes, &hardware);
-        hardware.gpus = sum_over(root, "sys/bus/pci/devices", gpus_in_device);
     } else {
         hardware.memory_mib = hardware.job_memory_mib = usable / MIB;
     }

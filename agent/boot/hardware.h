@@ -1,4 +1,4 @@
-/* What is installed in this machine. */
+/* The processors and memory of this machine. */
 #pragma once
 #include "proto/node.pb-c.h"
 

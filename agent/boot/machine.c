@@ -11,12 +11,10 @@
 
 /* A node is not ready without their drivers. The others, a machine's many small things, follow. */
 static const char *const essential_devices[] = {
-    "pci:*bc02*",          /* network */
-    "pci:*bc0Csc06*",      /* InfiniBand */
-    "pci:*bc12*",          /* accelerators */
-    "pci:v000010DE*bc03*", /* NVIDIA's GPUs */
-    "pci:v00001002*bc03*", /* AMD's */
-    "pci:v00001AF4*",      /* virtio */
+    "pci:*bc02*",     /* network */
+    "pci:*bc0Csc06*", /* InfiniBand */
+    "pci:*bc12*",     /* accelerators */
+    "pci:v00001AF4*", /* virtio */
     "virtio:*",
     "auxiliary:*", /* the RDMA half of a network card */
     NULL,

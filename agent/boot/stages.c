@@ -4,6 +4,7 @@
 #include "agent/boot/machine.h"
 #include "agent/boot/mounts.h"
 #include "agent/boot/noderoot.h"
+#include "agent/gpus.h"
 #include "agent/network/network.h"
 #include "base/fs.h"
 #include "images/node/mount.h"
@@ -91,8 +92,7 @@ static int survey_hardware(struct boot *boot, struct error *err)
     message_free(take_ptr(&boot->hardware));
     if (hardware_survey("/", to_come, &boot->hardware, err) < 0)
         return error_result(err);
-    if (boot->agent->gpus)
-        boot->hardware->gpus = boot->agent->gpus;
+    gpus_add_to_hardware(boot->agent, boot_root(boot), boot->hardware);
     return 0;
 }
 
@@ -107,6 +107,7 @@ static const struct boot_stage stages[] = {
     { "modules", STAGE_NEEDS_IMAGE | STAGE_NEEDS_MACHINE, load_modules },
     { "interfaces", STAGE_NEEDS_MACHINE, set_up_interfaces },
     { "sysctl", STAGE_NEEDS_MACHINE, set_sysctls },
+    { "gpus", STAGE_NEEDS_IMAGE | STAGE_NEEDS_MACHINE, gpus_bring_up },
     { "mounts", 0, mount_file_systems },
     { "hardware", 0, survey_hardware },
     { "drivers", STAGE_NEEDS_MACHINE | STAGE_AFTER_READY, load_other_drivers },

@@ -1,5 +1,6 @@
 #include "agent/health/checks.h"
 
+#include "agent/gpus.h"
 #include "agent/network/network.h"
 
 /* clang-format off */
@@ -9,6 +10,9 @@ const struct health_check *const health_checks[] = {
     &network_rdma_check,
     &health_mounts_check,
     &health_clock_check,
+    &gpus_presence_check,
+    &gpus_xid_check,
+    &gpus_ecc_check,
     NULL,
 };
 /* clang-format on */

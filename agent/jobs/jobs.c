@@ -46,6 +46,8 @@ static void on_launch(struct agent *agent, void *message, struct pending *reply)
     setup.node = (char *)agent->name;
     setup.root = (char *)agent->root;
     setup.topology = agent->jobs->topology;
+    if (agent->status.hardware && agent->status.hardware->gpus)
+        setup.gpus = agent->status.hardware->gpu_inventory;
     if (agent->owns_machine)
         setup.cgroup = JOBS_CGROUP;
     attempts_launch(attempts, &setup);

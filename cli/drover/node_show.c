@@ -6,6 +6,7 @@
 #include "cli/drover/commands.h"
 #include "cli/drover/node_health.h"
 #include "cli/drover/node_info.h"
+#include "gpu/describe.h"
 
 #include <time.h>
 
@@ -20,13 +21,17 @@ static json_t *hardware_json(const Pb__Hardware *hardware)
 {
     if (!hardware)
         return json_null();
-    return json_pack(
+
+    json_t *object = json_pack(
         "{s:I, s:I, s:I, s:I, s:I, s:I, s:I, s:o, s:o}", "cores", (json_int_t)hardware->cores,
         "threads_per_core", (json_int_t)hardware->threads_per_core, "sockets",
         (json_int_t)hardware->sockets, "numa_nodes", (json_int_t)hardware->numa_nodes, "memory_mib",
         (json_int_t)hardware->memory_mib, "job_memory_mib", (json_int_t)hardware->job_memory_mib,
         "gpus", (json_int_t)hardware->gpus, "cpu_model", json_text_or_null(hardware->cpu_model),
         "kernel", json_text_or_null(hardware->kernel));
+
+    gpu_inventory_json(hardware->gpu_inventory, object);
+    return object;
 }
 
 static json_t *stage_json(const Pb__BootStage *stage)
@@ -90,6 +95,7 @@ static void print_summary(const Pb__NodeInfo *node, const Pb__Hardware *hardware
     printf("Memory    %s, of which %s is free for jobs\n",
            units_size(hardware->memory_mib * MIB).text,
            units_size(hardware->job_memory_mib * MIB).text);
+    gpu_inventory_print(hardware->gpu_inventory);
 }
 
 static void print_settings(const Pb__NodeDetail *detail)

@@ -12,6 +12,7 @@ static Pb__ComputeNode *describe_node(const struct node *node,
 {
     const Pb__Hardware *hardware = node_hardware(node);
     const struct node_config *config = node->config;
+    const Pb__GpuInventory *gpus = hardware ? hardware->gpu_inventory : NULL;
     Pb__ComputeNode *view = message_new(&pb__compute_node__descriptor);
 
     field_set_text(&view->name, node->name);
@@ -32,6 +33,10 @@ static Pb__ComputeNode *describe_node(const struct node *node,
     view->threads_per_core = hardware ? hardware->threads_per_core : 0;
     for (size_t i = 0; i < config->features.count; i++)
         FIELD_PUSH(view, features, xstrdup(config->features.items[i]));
+    if (gpus && !config->hardware.gpu_type)
+        field_set_text(&view->gpu_type, gpus->type);
+    if (gpus && *gpus->feature && !strlist_contains(&config->features, gpus->feature))
+        FIELD_PUSH(view, features, xstrdup(gpus->feature));
     view->load_percent = node->load_percent;
     view->free_memory_mib = node->free_memory_mib;
     view->boot_time = node->boot_time;

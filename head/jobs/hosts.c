@@ -1,6 +1,6 @@
 #include "head/jobs/hosts.h"
 
-#include "head/jobs/cores.h"
+#include "head/jobs/gpus.h"
 #include "head/jobs/queue.h"
 #include "head/jobs/run.h"
 #include "sched/explain.h"
@@ -40,6 +40,8 @@ void host_report(struct host *host)
             .cores = given->cores ? MIN(given->cores, found->cores) : found->cores,
             .gpus = given->gpus ? given->gpus : found->gpus,
             .memory_mib = found->job_memory_mib,
+            .gpu_type = found->gpu_inventory ? found->gpu_inventory->type : NULL,
+            .gpu_feature = found->gpu_inventory ? found->gpu_inventory->feature : NULL,
         };
 
         sched_node_report(jobs->sched, config->index, &capacity);
@@ -93,7 +95,7 @@ Pb__NodeShare *host_choose(struct host *host, const struct sched_share *wanted)
 
     AUTO_FREE bool *busy_cores = xcalloc(has.cores + 1, sizeof(bool));
     AUTO_FREE bool *busy_gpus = xcalloc(has.gpus + 1, sizeof(bool));
-    struct core_topology cores = { .cores = has.cores }, gpus = { .cores = has.gpus };
+    struct core_topology cores = { .cores = has.cores };
 
     if (found && found->cores == has.cores) {
         cores.sockets = found->sockets;
@@ -104,9 +106,14 @@ Pb__NodeShare *host_choose(struct host *host, const struct sched_share *wanted)
         mark_busy(busy_gpus, has.gpus, seat->share->gpus, seat->share->n_gpus);
     }
     share->cores = xcalloc(wanted->cores + 1, sizeof(*share->cores));
-    share->n_cores = cores_choose(&cores, busy_cores, wanted->cores, share->cores);
     share->gpus = xcalloc(wanted->gpus + 1, sizeof(*share->gpus));
-    share->n_gpus = cores_choose(&gpus, busy_gpus, wanted->gpus, share->gpus);
+
+    struct pick core_pick = { busy_cores, wanted->cores, share->cores, 0 };
+    struct pick gpu_pick = { busy_gpus, wanted->gpus, share->gpus, 0 };
+
+    gpus_choose(found ? found->gpu_inventory : NULL, has.gpus, &cores, &gpu_pick, &core_pick);
+    share->n_cores = core_pick.count;
+    share->n_gpus = gpu_pick.count;
     share->tasks = wanted->tasks;
     share->memory_mib = wanted->memory_mib;
     field_set_text(&share->node, host->node->name);

@@ -18,7 +18,7 @@
 
 static const char *const node_programs[] = {
     "drover-init",  "drover-agent", "drover-blockd", "drover-modprobe", "drover-shepherd",
-    "drover-relay", "drover-pmix",  "drover-job",    "drover-linktest",
+    "drover-relay", "drover-pmix",  "drover-job",    "drover-linktest", "drover-nvml",
 };
 
 /* Cuts off all that follows the last segment. *loader is the one that it names, or NULL. */

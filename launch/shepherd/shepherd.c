@@ -6,6 +6,7 @@
 #include "launch/binding.h"
 #include "launch/shepherd/cgroup.h"
 #include "launch/shepherd/deadline.h"
+#include "launch/shepherd/gpu_filter.h"
 #include "launch/shepherd/procs.h"
 #include "launch/shepherd/running.h"
 #include "launch/spool.h"
@@ -105,6 +106,7 @@ static int set_up(struct shepherd *shepherd, struct error *err)
 
     if (binding_cpus_of(setup->topology, launch->cores, launch->n_cores, &cpus, err) < 0 ||
         (shepherd->cgroup && cgroup_make_branch(shepherd->cgroup, &limits, err) < 0) ||
+        gpu_filter_attach(setup, shepherd->cgroup, err) < 0 ||
         reusable_make(&shepherd->reusable, setup, shepherd->folder, &shepherd->sandbox, err) < 0)
         return error_prefix(err, "cannot set up the job");
     return hook_start(&shepherd->hook, "prolog", launch->prolog, launch->n_prolog, setup, err);

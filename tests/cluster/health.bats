@@ -106,7 +106,7 @@ on_n1() { on_head drover exec n1 -- nsenter --target 1 --mount "$@"; }
     wait_until 30 node_is n2 ready
     prints '[]' checks_of n2 'select(.name | IN("rare", "clock"))'
     run -1 apply_edited 's/mounts: {timeout/mount: {timeout/'
-    [[ $output == *"the check 'mount' needs the key 'command'"*"hardware, mounts"* ]]
+    [[ $output == *"the check 'mount' needs the key 'command'"*"have none: hardware, "* ]]
 }
 
 @test "a node that keeps flapping is held, through restarts, until it is resumed" {

@@ -80,6 +80,40 @@ static void a_task_learns_its_place_and_its_gpus(UNUSED void **state)
     assert_string_equal(value(&env, "PATH"), "/opt:/run/drover/bin");
 }
 
+static void behind_the_filter_gpus_count_from_zero(UNUSED void **state)
+{
+    static const struct {
+        const char *vendor, *cuda;
+    } cases[] = { { "nvidia", "1" }, { "amd", "0" } };
+    Pb__GpuInventory inventory = PB__GPU_INVENTORY__INIT;
+    Pb__StepProgram program = PB__STEP_PROGRAM__INIT;
+    Pb__StepLaunch step = PB__STEP_LAUNCH__INIT;
+    Pb__Gpu gpu = PB__GPU__INIT;
+    struct fixture f;
+
+    fixture_init(&f);
+    inventory.gpus = (Pb__Gpu *[]){ &gpu, &gpu, &gpu, &gpu };
+    inventory.n_gpus = 4;
+    f.setup.gpus = &inventory;
+    f.setup.cgroup = "/sys/fs/cgroup/jobs";
+    f.launch.gpus = (uint32_t[]){ 3, 1 };
+    f.launch.n_gpus = 2;
+    step.program = &program;
+    step.ranks = (uint32_t[]){ 0, 1 };
+    step.n_ranks = 2;
+    step.gpus_per_task = 1;
+    for (size_t i = 0; i < ARRAY_SIZE(cases); i++) {
+        AUTO_STRLIST struct strlist task = { 0 }, prolog = { 0 };
+
+        gpu.vendor = (char *)cases[i].vendor;
+        jobenv_for_task(&f.setup, &step, 0, &task);
+        assert_string_equal(value(&task, "ROCR_VISIBLE_DEVICES"), "1");
+        assert_string_equal(value(&task, "CUDA_VISIBLE_DEVICES"), cases[i].cuda);
+        jobenv_for_hook(&f.setup, "prolog", &prolog);
+        assert_string_equal(value(&prolog, "ROCR_VISIBLE_DEVICES"), "3,1");
+    }
+}
+
 static void a_prolog_gets_nothing_from_the_user(UNUSED void **state)
 {
     AUTO_STRLIST struct strlist env = { 0 };
@@ -100,6 +134,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_script_keeps_settings_but_not_another_jobs_facts),
         cmocka_unit_test(a_task_learns_its_place_and_its_gpus),
+        cmocka_unit_test(behind_the_filter_gpus_count_from_zero),
         cmocka_unit_test(a_prolog_gets_nothing_from_the_user),
     };
 

@@ -193,6 +193,31 @@ static void nodes_that_report_nearly_the_same_memory_go_by_name(UNUSED void **st
     assert_string_equal(world_nodes(world, SUBMIT(world, HOUR, .tasks = 1)), "n1");
 }
 
+static void what_gpus_report_is_a_type_and_a_feature(UNUSED void **state)
+{
+    static const char yaml[] =
+        NODES("n[1-3]", 1, "features: [ib]") "partitions: {p: {nodes: 'n[1-3]', default: true}}";
+    struct sched_capacity old = { 4, 2, 1000, "v100", "cc70" },
+                          new = { 4, 2, 1000, "a100", "cc80" };
+    struct world *world = world_new(yaml);
+
+    sched_node_report(world->sched, 0, &old);
+    sched_node_report(world->sched, 1, &old);
+    sched_node_report(world->sched, 2, &new);
+    world_configure(world, yaml);
+    assert_string_equal(world_nodes(world, SUBMIT(world, HOUR, .gpus = 1, .gpu_type = "a100")),
+                        "n3");
+    assert_string_equal(world_nodes(world, SUBMIT(world, HOUR, .gpus = 1, .constraint = "cc80&ib")),
+                        "n3");
+
+    struct world_job *waiting = SUBMIT(world, HOUR, .gpus = 1, .constraint = "cc80&ib");
+
+    assert_null(waiting->run);
+    sched_node_report(world->sched, 1, &new);
+    world_run_until(world, world->now + 1);
+    assert_string_equal(world_nodes(world, waiting), "n2");
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -202,6 +227,7 @@ int main(void)
         cmocka_unit_test(proportional_memory_ties_cores_and_memory_together),
         cmocka_unit_test(a_job_waits_for_nodes_whose_size_is_not_known_yet),
         cmocka_unit_test(nodes_that_report_nearly_the_same_memory_go_by_name),
+        cmocka_unit_test(what_gpus_report_is_a_type_and_a_feature),
     };
 
     return cmocka_run_group_tests(tests, NULL, world_teardown);

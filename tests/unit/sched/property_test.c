@@ -150,7 +150,7 @@ static struct world *seeded_world(const char *yaml)
 
         sched_node_report(
             world->sched, i,
-            &(struct sched_capacity){ size->cores, size->gpus, size->memory_mib, NULL });
+            &(struct sched_capacity){ size->cores, size->gpus, size->memory_mib, NULL, NULL });
     }
     /* With no budget every pass stops after its first step. */
     world->budget = seed % 2 ? SCHED_BUDGET : 0;

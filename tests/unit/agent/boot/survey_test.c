@@ -21,16 +21,13 @@ static void a_synthetic_topology_is_the_machine(void **state UNUSED)
     assert_int_equal(found->job_memory_mib, 2048);
 }
 
-static void memory_is_what_is_installed_and_a_bmcs_display_is_no_gpu(void **state UNUSED)
+static void memory_is_what_is_installed(void **state UNUSED)
 {
     AUTO_MESSAGE Pb__Hardware *found = NULL, *with_image = NULL;
     struct error err;
 
     unsetenv("HWLOC_SYNTHETIC");
     sandbox_shell("put() { mkdir -p $1; echo $3 >$1/$2; echo $5 >$1/$4; }\n"
-                  "put sys/bus/pci/devices/a vendor 0x10de class 0x030200\n"
-                  "put sys/bus/pci/devices/b vendor 0x10de class 0x040300\n"
-                  "put sys/bus/pci/devices/c vendor 0x1a03 class 0x030000\n"
                   "put sys/firmware/memmap/0 start 0x0 end 0xfffffffffff\n"
                   "put sys/firmware/memmap/1 start 0x100000000000 end 0x1fffffffffff\n"
                   "echo System RAM >sys/firmware/memmap/0/type\n"
@@ -38,7 +35,6 @@ static void memory_is_what_is_installed_and_a_bmcs_display_is_no_gpu(void **stat
                   "mkdir proc; echo 'MemAvailable: 1073741824 kB' >proc/meminfo");
     assert_ok(hardware_survey(".", 0, &found, &err), &err);
     assert_ok(hardware_survey(".", 300 * MIB, &with_image, &err), &err);
-    assert_int_equal(found->gpus, 1);
     assert_int_equal(found->memory_mib, 16 << 20);
     assert_in_range(found->job_memory_mib, 1 << 19, (1 << 20) - 1);
     assert_int_equal(with_image->job_memory_mib, found->job_memory_mib - 300);
@@ -85,7 +81,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_synthetic_topology_is_the_machine),
-        sandbox_test(memory_is_what_is_installed_and_a_bmcs_display_is_no_gpu),
+        sandbox_test(memory_is_what_is_installed),
         cmocka_unit_test(a_stage_keeps_its_start_and_its_failure_through_retries),
         cmocka_unit_test(sysctl_keys_are_read_as_sysctl_reads_them),
     };
