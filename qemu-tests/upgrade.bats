@@ -11,6 +11,9 @@ teardown_file() { lab_down; }
 setup() { in_home; }
 teardown() { lab_logs_if_failed; }
 
+# The tiny image has no pgrep.
+pid_on() { on_head drover exec "$1" -- pidof "$2" | cut -d ' ' -f 2 | grep .; }
+
 @test "a node that has the head's programs is left alone" {
     local agent
     agent=$(pid_on n1 drover-agent)

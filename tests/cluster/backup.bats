@@ -152,6 +152,21 @@ sorted() { sort -n "$(home_of user1)/$1" | xargs; }
     (($(submit --wrap true) > last + 1000))
 }
 
+@test "a head does not start over a damaged database or a newer one, and a backup mends that" {
+    job=$(submit --hold --wrap true)
+    on_head drover backup "$BACKUP"
+    lab fault head-kill
+    sqlite3 "$LAB/state/drover.db" 'PRAGMA user_version = 999'
+    says 'run the newer release' on_head timeout 60 droverd --state-dir "$LAB/state"
+    dd if=/dev/zero of="$LAB/state/drover.db" bs=4096 count=2 conv=notrunc status=none
+    says 'drover restore' on_head timeout 60 droverd --state-dir "$LAB/state"
+    rm "$LAB/state/drover.db"
+    says 'drover restore' on_head timeout 60 droverd --state-dir "$LAB/state"
+    on_head drover restore "$BACKUP"
+    lab fault head-start
+    job_is "$job" PENDING
+}
+
 @test "a backup that is cut off, changed or foreign is refused, and changes nothing" {
     local bad=$BATS_TEST_TMPDIR/bad.tar
     on_head drover backup - >"$BACKUP"

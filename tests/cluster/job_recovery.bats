@@ -166,28 +166,45 @@ teardown() {
     wait_until 30 job_is "$second" COMPLETED
 }
 
-@test "on a full disk new work is refused, and nothing is lost" {
-    running=$(submit -w n1 --exclusive --wrap "touch full; $(gated room)")
-    wait_until 30 test -e "$(home_of user1)/full"
+use_small_disk() {
+    ! on_head mountpoint -q "$LAB/state" || return 0
     lab fault head-kill
     on_head sh -ec 'cd "$0"; mount -t tmpfs -o size=64m,mode=700 small "$0"; cp -a . "$0"' "$LAB/state"
     lab fault head-start
+}
+
+@test "on a full disk new work is refused, and nothing is lost" {
+    running=$(submit -w n1 --exclusive --wrap "touch full; $(gated room)")
+    wait_until 30 test -e "$(home_of user1)/full"
+    use_small_disk
     waiting=$(submit -w n1 --wrap true)
-    # Enough room for a change to be accepted, but not for this one to be written.
+    # Enough room for a change to be accepted, but only the reserve lets this one be written.
     run ! on_head cp /dev/zero "$LAB/state/filler"
     on_head truncate -s -1M "$LAB/state/filler"
-    { cat "$LAB/cluster.yaml" && seq -f '#%.0f' 1500000; } >"$BATS_TEST_TMPDIR/large.yaml"
-    on_head drover apply "$BATS_TEST_TMPDIR/large.yaml" >/dev/null 3>&- &
-    applier=$!
-    wait_until 30 grep -q 'cannot write' "$LAB/logs/droverd.log"
+    { cat "$LAB/cluster.yaml" && seq -f '#%.0f' 300000; } >"$BATS_TEST_TMPDIR/large.yaml"
+    on_head drover apply "$BATS_TEST_TMPDIR/large.yaml"
     run -1 submit --wrap true
     [[ $output == *"make room on that disk"* ]]
     open_gate room
-    wait_until 60 job_is "$running" COMPLETED
-    prints "" on_head squeue --noheader --states=RUNNING
+    soon COMPLETED accounted "$running" State -X -D
+    job_is "$waiting" PENDING
     on_head rm "$LAB/state/filler"
-    wait "$applier"
     soon COMPLETED accounted "$waiting" State -X -D
+}
+
+@test "a request that even the reserve cannot hold is answered, and is written when there is room" {
+    use_small_disk
+    run ! on_head cp /dev/zero "$LAB/state/filler"
+    on_head truncate -s -1M "$LAB/state/filler"
+    { cat "$LAB/cluster.yaml" && seq -f '#%.0f' 1500000; } >"$BATS_TEST_TMPDIR/large.yaml"
+    run -1 on_head drover apply "$BATS_TEST_TMPDIR/large.yaml"
+    [[ $output == *"cannot write"*"this request is not on disk"* ]]
+    run -1 submit --wrap true
+    [[ $output == *"make room on that disk"* ]]
+    on_head rm "$LAB/state/filler"
+    wait_until 30 submit --wrap true
+    on_head drover config show | cmp - "$BATS_TEST_TMPDIR/large.yaml"
+    apply_edited ''
 }
 
 resume_until_held() {

@@ -1,0 +1,55 @@
+#!/usr/bin/env bats
+# 5,000 jobs on 16 nodes of the process backend, under faults. CHAOS_SEED picks another run.
+# shellcheck disable=SC2016
+
+load ../../tests/jobs
+load ../../tests/faults
+
+teardown() {
+    lab_logs_if_failed
+    lab_down
+}
+
+# Prints the KiB of heap and stack, and the descriptors, of the head and of n1's agent.
+footprint() {
+    on_head sh -c 'for pid in $(pgrep -x droverd) $(pgrep -f "^drover-agent --name n1 "); do
+        awk "/RssAnon/ { print \$2 }" /proc/$pid/status; ls /proc/$pid/fd | wc -l; done' | xargs
+}
+
+# is_flat BEFORE...: the head's allowance is for its caches of the database, which fill slowly.
+is_flat() {
+    local now
+    read -ra now < <(footprint)
+    echo "from $* to ${now[*]}"
+    ((${#now[@]} == 4 && now[0] <= $1 + 4096 && now[1] <= $2 + 4 && now[2] <= $3 + 512 && now[3] <= $4 + 2))
+}
+
+@test "no job is lost, doubled or left hanging, and memory and descriptors stay flat" {
+    local before
+    faults_lab 16 2
+    chaos 2000 16 1
+    # From here the head lives, or its restarts would hide a leak.
+    chaos 1000 16 0
+    read -ra before < <(footprint)
+    chaos 2000 16 0
+    wait_until 30 is_flat "${before[@]}"
+    echo "# KiB and descriptors of the head and an agent: $(is_flat "${before[@]}")" >&3
+    chaos_lost_nothing 32
+}
+
+@test "nodes that were cut off under load kill their stale attempts when they return" {
+    faults_lab 4 2
+    on_head sbatch --array=1-4 --exclusive --output=/dev/null --wrap '
+        [ "$SLURM_RESTART_COUNT" ] || [ $SLURMD_NODENAME = n1 ] && exit
+        trap "echo $SLURMD_NODENAME >>killed; exit" TERM
+        echo $SLURMD_NODENAME >>began
+        sleep 600 & wait'
+    wait_until 30 prints "n2 n3 n4" eval 'sort began | xargs'
+    lab fault link-down 'n[2-4]'
+    wait_until 90 queue_is_empty
+    [[ ! -e killed ]]
+    lab fault link-up 'n[2-4]'
+    wait_until 90 prints "n2 n3 n4" eval 'sort killed | xargs'
+    prints "4 COMPLETED 3 NODE_FAIL" eval 'all_jobs State --duplicates | sort | uniq -c | xargs'
+    on_head timeout 60 srun --ntasks=8 true
+}

@@ -1,0 +1,33 @@
+# For tests that use tests/probe, a client that keeps to no rule. Load helpers.bash first.
+
+SOURCE_ROOT=$(realpath "$(dirname "${BASH_SOURCE[0]}")/..")
+
+probe() {
+    PROBE_HEAD=10.10.0.1 PROBE_CA=$(on_head drover status --json </dev/null | jq -r .ca_fingerprint) \
+        on_head "$DROVER_BUILD/tests/probe" "$@"
+}
+
+uid_of() { on_head id -u "$1" </dev/null; }
+
+# take_key NODE: from now on the probe has that node's key, and the node is cut off.
+take_key() {
+    export PROBE_NODE=$BATS_TEST_TMPDIR/key-$1
+    mkdir "$PROBE_NODE"
+    on_head drover exec "$1" -- tar -C /proc/1/root/run/drover-agent -cf "$LAB/key.tar" \
+        key.der certificate.der boot-id
+    tar -C "$PROBE_NODE" -xf "$LAB/key.tar"
+    lab fault link-down "$1"
+}
+
+give_key_back() {
+    lab fault link-up "$1"
+    lab fault agent-kill "$1"
+    wait_until 60 on_head drover exec "$1" -- true
+    on_head drover node wait --timeout 60 "$1"
+}
+
+# send WAY UID NAME TEXT: sends one message, written in protobuf's text format.
+send() {
+    (cd "$SOURCE_ROOT" && protoc-c --encode="pb.$3" proto/*.proto <<<"$4") >"$BATS_TEST_TMPDIR/body" &&
+        probe send "$1" "$2" "$3" <"$BATS_TEST_TMPDIR/body"
+}

@@ -1,0 +1,135 @@
+/* Each goes past one limit, prints the refusal, and keeps its connections until stdin ends. */
+#include "base/fs.h"
+#include "base/xalloc.h"
+#include "proto/admin.pb-c.h"
+#include "proto/job.pb-c.h"
+#include "proto/quota.h"
+#include "tests/probe/probe.h"
+
+#include <poll.h>
+#include <stdio.h>
+#include <sys/socket.h>
+
+#define BATCH 1000
+#define MAX_BATCHES 2000
+#define STRANGERS 200
+
+/* Prints the next frame if it is a refusal. */
+static bool is_refused(int fd, const ProtobufCMessageDescriptor *usual)
+{
+    AUTO_RECEIVED struct received received = { 0 };
+    struct error err;
+
+    if (wire_receive(fd, &received, &err) == 0 &&
+        frame_unpack(&received.frame, usual, NULL, &err) == 0)
+        return false;
+    puts(err.cause);
+    return true;
+}
+
+static bool open_too_many(uid_t uid)
+{
+    int fd = -1;
+
+    for (int i = 0; i <= QUOTA_CONNECTIONS; i++)
+        fd = session_connect_as(uid);
+    return is_refused(fd, &pb__ok__descriptor);
+}
+
+static bool ask_too_often(uid_t uid)
+{
+    AUTO_STRBUF struct strbuf batch = { 0 };
+    Pb__StatusGet get = PB__STATUS_GET__INIT;
+    int fd = session_connect_as(uid);
+
+    for (uint32_t id = 1; id <= BATCH; id++)
+        wire_encode(&batch, FRAME_REQUEST, id, &get.base);
+    for (int i = 0; i < MAX_BATCHES && fs_write_all(fd, batch.data, batch.length) == 0; i++) {
+        for (int n = 0; n < BATCH; n++) {
+            if (is_refused(fd, &pb__status__descriptor))
+                return true;
+        }
+    }
+    return false;
+}
+
+/* A whole frame whose body is `count` empty mail types, within a Submit. */
+static void add_swelling_frame(struct strbuf *out, uint32_t count)
+{
+    static const uint8_t mail_type[] = { 0xa2, 0x01, 0x00 };
+    const uint32_t size = count * sizeof(mail_type);
+    const uint8_t spec[] = { 0x0a, size | 0x80, size >> 7 | 0x80, size >> 14 | 0x80, size >> 21 };
+    AUTO_STRBUF struct strbuf body = { 0 };
+
+    strbuf_add(&body, spec, sizeof(spec));
+    for (uint32_t i = 0; i < count; i++)
+        strbuf_add(&body, mail_type, sizeof(mail_type));
+    wire_encode_frame(out, &(struct frame){ FRAME_REQUEST, 1, "Submit", (uint8_t *)body.data,
+                                            body.length });
+}
+
+static bool send_swelling(uid_t uid)
+{
+    AUTO_STRBUF struct strbuf frame = { 0 };
+    int fd = session_connect_as(uid);
+
+    add_swelling_frame(&frame, WIRE_MAX_BODY / 4);
+    fs_write_all(fd, frame.data, frame.length);
+    return is_refused(fd, &pb__submitted__descriptor);
+}
+
+static bool leave_unfinished(uid_t uid)
+{
+    AUTO_FREE uint8_t *body = xcalloc(WIRE_MAX_BODY, 1);
+    AUTO_STRBUF struct strbuf frame = { 0 };
+
+    wire_encode_frame(&frame, &(struct frame){ FRAME_REQUEST, 1, "Submit", body, WIRE_MAX_BODY });
+    for (size_t i = 0; i <= QUOTA_BYTES / WIRE_MAX_BODY + 1; i++) {
+        int fd = session_connect_as(uid);
+
+        if (fs_write_all(fd, frame.data, frame.length - 1) < 0)
+            return is_refused(fd, &pb__ok__descriptor);
+    }
+    return false;
+}
+
+static bool announce_too_much(uid_t uid)
+{
+    static const uint8_t header[] = { WIRE_VERSION, FRAME_REQUEST, 0, 0, 0, 0, 0, 1, 255, 0, 0, 0 };
+    int fd = session_connect_as(uid);
+
+    fs_write_all(fd, header, sizeof(header));
+    return is_refused(fd, &pb__ok__descriptor);
+}
+
+static bool crowd_the_door(UNUSED uid_t uid)
+{
+    struct pollfd oldest = { session_connect_tcp(), POLLRDHUP, 0 };
+
+    for (int i = 0; i < STRANGERS; i++)
+        session_connect_tcp();
+    return poll(&oldest, 1, 20000) == 1 && puts("the oldest was closed") >= 0;
+}
+
+int pressure_apply(const char *kind, uid_t uid)
+{
+    static const struct {
+        const char *name;
+        bool (*run)(uid_t uid);
+    } kinds[] = {
+        { "connections", open_too_many }, { "rate", ask_too_often },
+        { "swelling", send_swelling },    { "unfinished", leave_unfinished },
+        { "size", announce_too_much },    { "strangers", crowd_the_door },
+    };
+    char byte;
+
+    for (size_t i = 0; i < ARRAY_SIZE(kinds); i++) {
+        if (!streq(kind, kinds[i].name))
+            continue;
+        if (!kinds[i].run(uid))
+            puts("there was no refusal");
+        fflush(stdout);
+        return read(STDIN_FILENO, &byte, 1) < 0;
+    }
+    return 2;
+}

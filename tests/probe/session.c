@@ -1,0 +1,182 @@
+#include "base/address.h"
+#include "base/clock.h"
+#include "base/daemon.h"
+#include "base/fs.h"
+#include "base/site.h"
+#include "base/text.h"
+#include "base/xalloc.h"
+#include "proto/describe.h"
+#include "proto/local.h"
+#include "proto/node.pb-c.h"
+#include "proto/packed.h"
+#include "proto/tls.h"
+#include "tests/probe/probe.h"
+
+#include <event2/event.h>
+#include <netinet/in.h>
+#include <netinet/tcp.h>
+
+#define HELLO_MS 60000
+
+static struct event_base *base;
+static SSL_CTX *tls;
+static struct identity node;
+static char *boot_id;
+
+void session_die(const struct error *err)
+{
+    exit(error_report("probe", err));
+}
+
+static void read_node_file(const char *name, struct strbuf *out)
+{
+    AUTO_FREE char *path = xasprintf("%s/%s", getenv("PROBE_NODE"), name);
+    struct error err;
+
+    if (fs_read(path, SIZE_MAX, out, &err) < 0)
+        session_die(&err);
+}
+
+void session_init(void)
+{
+    AUTO_STRBUF struct strbuf key = { 0 }, certificate = { 0 }, id = { 0 };
+    struct error err;
+
+    base = daemon_loop_new();
+    if (getenv("PROBE_CA") && tls_client_context(getenv("PROBE_CA"), &tls, &err) < 0)
+        session_die(&err);
+    if (!getenv("PROBE_NODE"))
+        return;
+    read_node_file("key.der", &key);
+    read_node_file("certificate.der", &certificate);
+    read_node_file("boot-id", &id);
+    boot_id = strbuf_take(&id);
+    if (identity_read_private_key(&node, key.data, key.length, &err) < 0 ||
+        identity_read_certificate(&node, certificate.data, certificate.length, &err) < 0)
+        session_die(&err);
+}
+
+int session_connect_as(uid_t uid)
+{
+    struct error err;
+    int fd = setegid(uid) < 0 || seteuid(uid) < 0 ? error_set(&err, errno, "cannot be uid %u", uid)
+                                                  : local_connect(SITE_SOCKET, &err);
+
+    if (fd < 0 || seteuid(0) < 0 || setegid(0) < 0)
+        session_die(&err);
+    return fd;
+}
+
+int session_connect_tcp(void)
+{
+    struct sockaddr_in head = { .sin_family = AF_INET, .sin_port = htons(SITE_PORT_LINK) };
+    int fd = socket(AF_INET, SOCK_STREAM | SOCK_CLOEXEC, 0);
+    uint32_t address = 0;
+    struct error err;
+
+    if (ipv4_parse(getenv("PROBE_HEAD") ?: "", &address, &err) < 0)
+        session_die(&err);
+    head.sin_addr.s_addr = htonl(address);
+    if (fd < 0 || setsockopt(fd, IPPROTO_TCP, TCP_NODELAY, &(int){ 1 }, sizeof(int)) < 0 ||
+        connect(fd, (void *)&head, sizeof(head)) < 0) {
+        error_record(&err, errno, "cannot reach the head: %m");
+        session_die(&err);
+    }
+    return fd;
+}
+
+static void on_received(UNUSED struct conn *conn, UNUSED const struct frame *frame,
+                        UNUSED void *arg)
+{
+}
+
+static void on_closed(UNUSED struct conn *conn, UNUSED const char *why, UNUSED void *arg)
+{
+    event_base_loopbreak(base);
+}
+
+static void on_deadline(UNUSED int fd, UNUSED short what, UNUSED void *arg)
+{
+    event_base_loopbreak(base);
+}
+
+static void on_reply(const struct frame *reply, void *arg)
+{
+    struct answer *answer = arg;
+    AUTO_MESSAGE ProtobufCMessage *message = NULL;
+    struct error err;
+
+    if (!reply)
+        return;
+
+    const ProtobufCMessageDescriptor *type = message_type_named(reply->name);
+
+    answer->code = -frame_unpack(reply, type ? type : &pb__ok__descriptor, &message, &err);
+    strbuf_truncate(&answer->text, 0);
+    strbuf_puts(&answer->text, answer->code ? err.cause : reply->name);
+    if (!answer->code) {
+        strbuf_putc(&answer->text, ' ');
+        message_describe(message, &answer->text);
+    }
+    event_base_loopbreak(base);
+}
+
+static void await(int patience_ms, struct answer *answer)
+{
+    struct event *deadline = evtimer_new(base, on_deadline, NULL);
+
+    answer->code = ETIME;
+    strbuf_truncate(&answer->text, 0);
+    evtimer_add(deadline, TIMEVAL_MS(patience_ms));
+    event_base_dispatch(base);
+    event_free(deadline);
+}
+
+static struct conn *open_conn(const struct sender *sender, struct answer *answer)
+{
+    static const struct conn_handlers handlers = { .received = on_received, .closed = on_closed };
+    Pb__Hello hello = PB__HELLO__INIT;
+    struct error err;
+
+    if (sender->way == ON_HEAD)
+        return conn_new(base, session_connect_as(sender->uid), &handlers, NULL);
+
+    int fd = session_connect_tcp();
+
+    evutil_make_socket_nonblocking(fd);
+
+    struct conn *conn =
+        tls_connect(base, fd, tls, sender->way == STRANGER ? NULL : &node, &handlers, NULL);
+
+    if (sender->way == STRANGER)
+        return conn;
+    hello.protocol = WIRE_VERSION;
+    hello.boot_id = boot_id;
+    conn_call(conn, &hello.base, on_reply, answer);
+    await(HELLO_MS, answer);
+    if (answer->code) {
+        error_record(&err, answer->code, "no welcome: %s", strbuf_text(&answer->text));
+        session_die(&err);
+    }
+    return conn;
+}
+
+void session_ask(const struct sender *sender, const char *name, const void *body, size_t size,
+                 int patience_ms, struct answer *answer)
+{
+    struct conn *conn = open_conn(sender, answer);
+    struct frame frame = { .body = body, .size = size };
+    Pb__Packed packed = frame_to_packed(&frame);
+    Pb__Forward forward = PB__FORWARD__INIT;
+
+    text_copy(frame.name, sizeof(frame.name), name);
+    forward.uid = forward.gid = sender->uid;
+    forward.request = &packed;
+    if (sender->way == THROUGH_NODE)
+        conn_call(conn, &forward.base, on_reply, answer);
+    else
+        conn_call_frame(conn, &frame, on_reply, answer);
+    await(patience_ms, answer);
+    conn_free(conn);
+    event_base_loop(base, EVLOOP_NONBLOCK); /* which closes its socket */
+}
