@@ -1,4 +1,5 @@
-/* Prints a sample frame of each message, as "NAME HEX". make-fixture builds it against a release. */
+/* Prints a sample frame of each message, as "NAME HEX". make-fixture builds it against a release.
+ */
 #include "base/strbuf.h"
 #include "base/xalloc.h"
 #include "proto/wire.h"

@@ -1,4 +1,5 @@
-/* Every message of proto/ from every role, against the dispatch table that droverd is built with. */
+/* Every message of proto/ from every role, against the dispatch table that droverd is built with.
+ */
 #include "head/request.h"
 #include "proto/describe.h"
 #include "tests/probe/probe.h"

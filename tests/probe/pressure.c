@@ -64,8 +64,8 @@ static void add_swelling_frame(struct strbuf *out, uint32_t count)
     strbuf_add(&body, spec, sizeof(spec));
     for (uint32_t i = 0; i < count; i++)
         strbuf_add(&body, mail_type, sizeof(mail_type));
-    wire_encode_frame(out, &(struct frame){ FRAME_REQUEST, 1, "Submit", (uint8_t *)body.data,
-                                            body.length });
+    wire_encode_frame(
+        out, &(struct frame){ FRAME_REQUEST, 1, "Submit", (uint8_t *)body.data, body.length });
 }
 
 static bool send_swelling(uid_t uid)

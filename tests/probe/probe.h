@@ -1,4 +1,5 @@
-/* A client for the tests, which speaks to a lab's head in any role and does not keep to the rules. */
+/* A client for the tests, which speaks to a lab's head in any role and does not keep to the rules.
+ */
 #pragma once
 #include "base/error.h"
 #include "base/strbuf.h"
@@ -17,7 +18,8 @@ struct answer {
     struct strbuf text; /* the cause, or the reply */
 };
 
-/* From $PROBE_HEAD, $PROBE_CA and $PROBE_NODE, a folder with a node's key, certificate and boot id. */
+/* From $PROBE_HEAD, $PROBE_CA and $PROBE_NODE, a folder with a node's key, certificate and boot id.
+ */
 void session_init(void);
 int session_connect_as(uid_t uid); /* a blocking socket */
 int session_connect_tcp(void);

@@ -1,0 +1,86 @@
+/* The parsers of images, backups and what a booting machine sends. */
+#include "agent/boot/mounts.h"
+#include "base/error.h"
+#include "base/strlist.h"
+#include "cli/drover/backup_file.h"
+#include "images/manifest.h"
+#include "images/name.h"
+#include "images/source/read.h"
+#include "images/squash/kernel.h"
+#include "nodeboot/dhcp.h"
+#include "nodeboot/dhcp_watch.h"
+#include "nodeboot/identity.h"
+#include "nodeboot/ipxe.h"
+#include "tests/fuzz/parsers.h"
+
+static struct error err;
+
+void fuzz_manifest(uint8_t *bytes, size_t size)
+{
+    AUTO_MANIFEST struct manifest manifest = { 0 };
+    AUTO_STRBUF struct strbuf again = { 0 };
+
+    if (manifest_decode(bytes, size, &manifest, &err) < 0)
+        return;
+    manifest_encode(&manifest, &again);
+    FUZZ_REQUIRE(again.length == size && memcmp(again.data, bytes, size) == 0);
+    if (manifest.size)
+        FUZZ_REQUIRE(manifest_find(&manifest, manifest.size - 1));
+}
+
+void fuzz_image_name(char *text)
+{
+    char name[IMAGE_NAME_SIZE];
+    uint32_t version = 0;
+    struct hash hash;
+
+    if (image_parse_ref(text, name, &version, &err) == 0)
+        FUZZ_REQUIRE(image_check_name(name, &err) == 0 && !strchr(name, '/'));
+    if (kernel_release_is_valid(text))
+        FUZZ_REQUIRE(!strchr(text, '/') && !streq(text, ".."));
+    hash_parse(text, &hash, &err);
+    chunk_url_parse(text, &hash);
+}
+
+/* Twice, so that its whiteouts have something to hide. */
+void fuzz_layer(uint8_t *bytes, size_t size)
+{
+    AUTO_TREE struct tree tree = tree_new();
+
+    /* Another start could pass for a compression, for which libarchive runs a program. */
+    if (size > 0 && bytes[0] == '.' && read_layer(&tree, fuzz_file(bytes, size, NULL), &err) == 0)
+        read_layer(&tree, fuzz_file(bytes, size, NULL), &err);
+}
+
+void fuzz_backup(uint8_t *bytes, size_t size)
+{
+    backup_file_unpack(fuzz_file(bytes, size, NULL), NULL, &err);
+}
+
+void fuzz_mount_options(char *text)
+{
+    struct mount_options options = { 0 };
+
+    mounts_parse_options(text, &options);
+    strbuf_free(&options.data);
+}
+
+void fuzz_boot_line(char *text)
+{
+    AUTO_STRLIST struct strlist words = { 0 };
+    struct boot_identity identity;
+    char mac[MAC_TEXT_SIZE];
+
+    strlist_split(&words, text, " ");
+    identity_parse(&words, &identity, &err);
+    ipxe_parse_card(text);
+    dhcp_parse_lease(text, mac);
+}
+
+void fuzz_dhcp(uint8_t *bytes, size_t size)
+{
+    struct dhcp_request request;
+
+    if (dhcp_request_parse(bytes, size, &request))
+        FUZZ_REQUIRE(!strchr(request.port, '\n') && !strchr(request.port_switch, '\n'));
+}
