@@ -121,7 +121,8 @@ void fuzz_constraint(char *text)
 {
     char *features[] = { "a100", "ib" };
 
-    FUZZ_REQUIRE(constraint_match(text, &(struct strlist){ features, ARRAY_SIZE(features) }) <= 1);
+    FUZZ_REQUIRE(
+        constraint_match(text, &(struct strlist){ features, ARRAY_SIZE(features) }, NULL) <= 1);
 }
 
 void fuzz_binding(char *text)

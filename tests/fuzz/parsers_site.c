@@ -1,0 +1,68 @@
+/* The parsers of what other tools and the hardware say of a site. */
+#include "base/error.h"
+#include "base/strbuf.h"
+#include "base/textfile.h"
+#include "cli/import/sources.h"
+#include "config/cluster.h"
+#include "gpu/card.h"
+#include "gpu/xid.h"
+#include "proto/wire.h"
+#include "rdma/topology/listing.h"
+#include "rdma/topology/subnet.h"
+#include "tests/fuzz/parsers.h"
+
+static struct error err;
+
+static void import(source_reader *reader, const char *raw)
+{
+    AUTO_CLUSTER struct cluster *base = cluster_empty();
+    AUTO_STRBUF struct strbuf yaml = { 0 };
+    AUTO_STRLIST struct strlist notes = { 0 };
+    AUTO_FREE char *text = NULL;
+
+    if (textfile_decode(raw, strlen(raw), &text, &err) == 0)
+        import_configuration(reader, "fuzz", text, base, &yaml, &notes, &err);
+}
+
+void fuzz_import_csv(char *text)
+{
+    import(read_spreadsheet, text);
+}
+
+void fuzz_import_slurm(char *text)
+{
+    if (!strcasestr(text, "include")) /* which opens the file that it names */
+        import(read_slurm_conf, text);
+}
+
+void fuzz_import_warewulf(char *text)
+{
+    import(read_warewulf, text);
+}
+
+void fuzz_ib_listing(char *text)
+{
+    AUTO_MESSAGE Pb__IbSubnet *subnet = NULL;
+
+    if (subnet_read_listing(text, &subnet, &err) == 0)
+        FUZZ_REQUIRE(subnet_is_whole(subnet));
+}
+
+void fuzz_gpu_text(char *text)
+{
+    gpu_judge_log_line(text, &err);
+    free(gpu_text_field(text, "Model:"));
+    gpu_number_field(text, "simd_count", 0);
+}
+
+void fuzz_machine_id(char *text)
+{
+    char uuid[UUID_TEXT_SIZE], swapped[UUID_TEXT_SIZE], back[UUID_TEXT_SIZE];
+
+    free(serial_key(text));
+    if (uuid_normalise(text, uuid, &err) < 0)
+        return;
+    uuid_swap(uuid, swapped);
+    uuid_swap(swapped, back);
+    FUZZ_REQUIRE(streq(uuid, back));
+}
