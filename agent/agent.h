@@ -27,6 +27,8 @@ struct agent {
     struct uplink *uplink;
     struct sharing *sharing;
     struct boot *boot;
+    struct node_files *files;
+    struct services *services;
     struct health *health;
     struct jobs *jobs;
     struct execs *execs;

@@ -3,6 +3,7 @@
 #include "agent/boot/boot.h"
 #include "agent/identity.h"
 #include "agent/probe.h"
+#include "agent/submit_only.h"
 #include "base/command.h"
 #include "base/daemon.h"
 #include "base/error.h"
@@ -30,6 +31,10 @@ static int read_options(struct agent *agent, const struct invocation *call, stru
     agent->head_address = command_value(call, "head");
     agent->ca_fingerprint = command_value(call, "ca");
     agent->host_root = command_flag(call, "host-root");
+    if (command_flag(call, "submit-only"))
+        return 0;
+    if (command_flag(call, "token-file") || command_flag(call, "state-dir"))
+        return error_usage(err, "--token-file and --state-dir go with --submit-only");
     if (!agent->owns_machine && (!agent->name || !agent->head_address || !agent->ca_fingerprint))
         return error_usage(err, "--name, --head and --ca are needed unless Drover booted the node");
     return 0;
@@ -59,6 +64,9 @@ static int run(const struct invocation *call, struct error *err)
         return error_result(err);
     OPENSSL_init_crypto(OPENSSL_INIT_NO_LOAD_CONFIG, NULL);
     agent.base = daemon_loop_new();
+    if (command_flag(call, "submit-only"))
+        return submit_only_run(&agent, command_value(call, "state-dir") ?: SITE_SUBMIT_DIR,
+                               command_value(call, "token-file"), err);
     agent.workers = workers_new(agent.base, WORKER_THREADS);
     if (agent.owns_machine && boot_prepare(&agent, err) < 0)
         return error_result(err);
@@ -82,6 +90,9 @@ static const struct command drover_agent = {
         { "head", "ADDRESS", "the head's address on the boot network", 0 },
         { "ca", "FINGERPRINT", "ca_fingerprint from 'drover status --json'", 0 },
         { "host-root", NULL, "run jobs in this machine's own files, not in an image", 0 },
+        { "submit-only", NULL, "be no node: only let this host's users submit jobs", 0 },
+        { "token-file", "FILE", "join with this, from 'drover submit-host token'; - is stdin", 0 },
+        { "state-dir", "DIR", "where a submit host keeps its key (" SITE_SUBMIT_DIR ")", 0 },
         { "gpus", "N", "report this many GPUs", 0 }),
     .run = run,
 };

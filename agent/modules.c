@@ -7,6 +7,11 @@
 #include "agent/logbook.h"
 #include "agent/nameplate.h"
 #include "agent/network/network.h"
+#include "agent/services/disks.h"
+#include "agent/services/files.h"
+#include "agent/services/services.h"
+#include "agent/services/ssh_gate.h"
+#include "agent/services/timekeeper.h"
 #include "agent/sharing.h"
 #include "agent/shell.h"
 #include "agent/upgrade.h"
@@ -18,10 +23,15 @@ const struct agent_module *const agent_modules[] = {
     &sharing_module, /* before any image is fetched */
     &logbook_module,
     &network_agent_module,
+    &files_agent_module,
+    &disks_agent_module,
+    &services_agent_module,
     &boot_agent_module,
     &uplink_module,
     &clients_module,
     &exec_module,
+    &ssh_gate_module,
+    &timekeeper_module,
     &shell_module,
     &nameplate_module,
     &jobs_agent_module,

@@ -9,6 +9,11 @@
 #define SITE_RUN_DIR "/run/drover"
 #define SITE_SOCKET SITE_RUN_DIR "/socket"
 #define SITE_JOB_BIN_DIR SITE_RUN_DIR "/bin"
+#define SITE_SSH_SOCKET SITE_RUN_DIR "/ssh-socket"     /* on nodes, and only for root */
+#define SITE_SERVICES_PID SITE_RUN_DIR "/services.pid" /* of a node's services' init */
+
+/* A submit host's key, which has to outlast a reboot. */
+#define SITE_SUBMIT_DIR "/var/lib/drover-agent"
 
 /* A node's key, spool, chunks and roots. Only root may enter it. */
 #define SITE_AGENT_DIR "/run/drover-agent"

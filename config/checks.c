@@ -14,6 +14,8 @@ static const char *const built_in[] = {
     "gpus",
     "xid",
     "ecc",
+    "services",
+    "disks",
 };
 /* clang-format on */
 

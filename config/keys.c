@@ -142,6 +142,8 @@ static const struct field setting_fields[] = {
         { "init", SHAPE_ONE, parse_init, AT(services_config, init) },
         { "wait_for", SHAPE_LIST, parse_unit_or_path, AT(services_config, wait_for) },
         { "mask", SHAPE_LIST, parse_unit, AT(services_config, mask) },
+        { "move", SHAPE_ONE, CHOICES("after-jobs", "confirmed"), AT(services_config, move) },
+        { "ssh", SHAPE_ONE, CHOICES("with-job", "anyone"), AT(services_config, ssh) },
         { "head_users", SHAPE_ONE, parse_bool, AT(services_config, head_users) }) },
     { "checks", SHAPE_NAMED, parse_name, ITEM(SHAPE_STRUCT, .fields = check_fields) },
     { "disks", SHAPE_NAMED, parse_disk_name, ITEM(SHAPE_STRUCT, .fields = disk_fields) },

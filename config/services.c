@@ -160,6 +160,10 @@ static int check_services(struct node_config *node, struct error *err)
         return 0;
     }
     services->head_users |= !value_get(map, "head_users");
+    if (!value_get(map, "move") && node->role == NODE_ROLE_LOGIN)
+        services->move = SERVICES_MOVE_CONFIRMED;
+    if (!value_get(map, "ssh") && node->role != NODE_ROLE_COMPUTE)
+        services->ssh = SSH_FOR_ANYONE;
     if (!services->init && (services->wait_for.count || services->mask.count)) {
         value_error(err, map, "services: no init is named to run them");
         return error_hint(err, "add 'init: systemd', or 'init: none' to turn them off");

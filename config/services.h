@@ -12,10 +12,15 @@ struct file_config {
     const struct value *at; /* where the source or template is named */
 };
 
+enum services_move { SERVICES_MOVE_AFTER_JOBS, SERVICES_MOVE_CONFIRMED };
+enum services_ssh { SSH_WITH_JOB, SSH_FOR_ANYONE };
+
 struct services_config {
     const char *init; /* "systemd", a path in the image, or NULL for none */
     struct strlist wait_for, mask;
     bool head_users;
+    enum services_move move;
+    enum services_ssh ssh;
 };
 
 enum disk_format { DISK_FORMAT_NEVER, DISK_FORMAT_IF_BLANK, DISK_FORMAT_ALWAYS };

@@ -9,6 +9,7 @@
 #include "head/gate.h"
 #include "head/nodes.h"
 #include "head/request.h"
+#include "head/services/submit_hosts.h"
 #include "head/users.h"
 #include "head/vouch.h"
 #include "proto/conn.h"
@@ -131,10 +132,17 @@ static int charge(struct request *request, uid_t uid, size_t size, struct error 
     return 0;
 }
 
+static const char *forwarder_name(const struct peer *peer)
+{
+    if (peer->submit_host)
+        return SUBMIT_HOST_VIA;
+    return peer->node ? peer->node->name : NULL;
+}
+
 static int from_user(struct request *request, const struct frame *frame, uid_t uid, gid_t gid,
                      struct error *err)
 {
-    const struct node *via = request->peer->node;
+    const char *via = forwarder_name(request->peer);
     struct route route;
 
     if (((uid != 0 || via) && charge(request, uid, frame->size, err) < 0) ||
@@ -145,7 +153,7 @@ static int from_user(struct request *request, const struct frame *frame, uid_t u
 
     *arrival = (struct arrival){ request, route, *frame, gid, "" };
     if (via)
-        text_copy(arrival->via, sizeof(arrival->via), via->name);
+        text_copy(arrival->via, sizeof(arrival->via), via);
     arrival->frame.body = arrival->body;
     if (frame->size)
         memcpy(arrival->body, frame->body, frame->size);
@@ -173,7 +181,7 @@ static int route_request(struct request *request, const struct frame *frame, str
         return error_set(err, EAGAIN, "more than %d requests are waiting", MAX_OPEN_REQUESTS);
     if (peer->local)
         return from_user(request, frame, peer->uid, peer->gid, err);
-    if (peer->node && frame_is(frame, &pb__forward__descriptor))
+    if (forwarder_name(peer) && frame_is(frame, &pb__forward__descriptor))
         return from_user_on_node(request, frame, err);
     if (find_route(frame, &route, err) < 0)
         return error_result(err);

@@ -10,6 +10,7 @@
 #include "head/authority.h"
 #include "head/dispatch.h"
 #include "head/nodes.h"
+#include "head/services/submit_hosts.h"
 #include "proto/local.h"
 #include "proto/quota.h"
 #include "proto/tls.h"
@@ -88,8 +89,17 @@ void peer_attach(struct peer *peer, struct node *node)
     node->link = peer->conn;
 }
 
+void peer_attach_submit_host(struct peer *peer, struct submit_host *host)
+{
+    leave_crowd(peer);
+    conn_limit(peer->conn, SIZE_MAX);
+    peer->submit_host = host;
+}
+
 void peer_close(struct peer *peer)
 {
+    if (peer->submit_host)
+        submit_host_unlink(peer->submit_host);
     if (peer->node) {
         peer->node->peer = NULL;
         peer->node->link = NULL;

@@ -16,15 +16,17 @@ struct peer {
     struct tenancy *tenancy; /* of a local peer other than root */
     uint32_t address;        /* of a remote peer, in host byte order */
     uint16_t port;
-    struct event *deadline; /* until it has said Hello */
-    unsigned n_requests;    /* until then */
-    struct node *node;      /* from then on */
+    struct event *deadline;          /* until it has said Hello */
+    unsigned n_requests;             /* until then */
+    struct node *node;               /* from then on */
+    struct submit_host *submit_host; /* or this */
 };
 
 extern const struct head_module gate_module;
 
 /* Makes the peer the node's link. */
 void peer_attach(struct peer *peer, struct node *node);
+void peer_attach_submit_host(struct peer *peer, struct submit_host *host);
 
 /* Closes the connection and frees the peer. A node loses its link, but keeps its state. */
 void peer_close(struct peer *peer);

@@ -26,6 +26,8 @@ struct head {
     struct node_waits *node_waits;
     struct node_links *node_links;
     struct gate *gate;
+    struct file_delivery *files;
+    struct submit_hosts *submit_hosts;
     struct catalog *catalog;
     struct holders *holders;
     struct boot_service *boot;

@@ -6,6 +6,7 @@
 #include "head/boot/naming.h"
 #include "head/config_history.h"
 #include "head/configuration.h"
+#include "head/files/delivery.h"
 #include "head/gate.h"
 #include "head/images/catalog.h"
 #include "head/images/holders.h"
@@ -19,6 +20,8 @@
 #include "head/nodes.h"
 #include "head/power.h"
 #include "head/relays.h"
+#include "head/services/services.h"
+#include "head/services/submit_hosts.h"
 #include "head/subnet.h"
 #include "head/subnet_manager.h"
 #include "head/users.h"
@@ -37,6 +40,10 @@ const struct head_module *const head_modules[] = {
     &node_enrol_module,
     &node_link_module,
     &node_health_module,
+    &files_module,
+    &services_module,
+    &disk_program_module,
+    &submit_hosts_module,
     &relays_module,
     &boot_module,
     &naming_module,

@@ -8,6 +8,7 @@
 #include "head/images/catalog.h"
 #include "head/node_health.h"
 #include "head/node_network.h"
+#include "head/services/services.h"
 #include "proto/wire.h"
 
 #include <openssl/sha.h>
@@ -108,6 +109,7 @@ Pb__NodeSetup *node_setup(struct node *node, bool pin)
     for (size_t i = 0; i < config->n_mounts; i++)
         add_mount(setup, &config->mounts[i]);
     node_health_add_setup(config, setup);
+    services_add_to_setup(setup, config);
     setup->load_modules = copy_strings(&config->modules_load, &setup->n_load_modules);
     setup->blacklist_modules =
         copy_strings(&config->modules_blacklist, &setup->n_blacklist_modules);

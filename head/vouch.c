@@ -2,6 +2,7 @@
 
 #include "head/jobs/hosts.h"
 #include "head/jobs/run.h"
+#include "head/services/submit_hosts.h"
 
 static bool has_job_on(struct head *head, struct node *node, uint32_t uid)
 {
@@ -23,6 +24,8 @@ int vouch_check(struct head *head, const char *node_name, uint32_t uid, struct e
 {
     struct node *node = nodes_find(head, node_name);
 
+    if (streq(node_name, SUBMIT_HOST_VIA))
+        return submit_host_vouch(uid, err);
     if (node && ((uid != 0 && is_login_host(node)) || has_job_on(head, node, uid)))
         return 0;
     error_set(err, EPERM, "Access/permission denied: uid %u has no job on %s", uid, node_name);

@@ -104,7 +104,7 @@ int folder_fill(const struct lab *lab, struct error *err)
 
 void folder_clear(const struct lab *lab)
 {
-    static const char *const own[] = { "cluster.yaml", "logs", "run", "state" };
+    static const char *const own[] = { "cluster.yaml", "disks", "logs", "run", "state" };
     static const char *const if_empty[] = { "home/*", "home", "shares/*", "shares" };
     struct error ignored;
 

@@ -2,6 +2,7 @@
 
 #include "base/fs.h"
 #include "base/xalloc.h"
+#include "lab/disks.h"
 #include "lab/plan.h"
 #include "lab/rack.h"
 #include "lab/view.h"
@@ -242,20 +243,6 @@ static void supply_image(struct stand_in *s)
         set_text(s, KEYS("netboot"), "false");
 }
 
-static void note_absent(struct stand_in *s)
-{
-    static const struct {
-        const char *key, *what;
-    } absent[] = {
-        { "disks", "'disks'" },
-    };
-
-    for (size_t i = 0; i < ARRAY_SIZE(absent); i++) {
-        if (value_get(s->node->merged, absent[i].key))
-            note(s, "skipped", "%s", absent[i].what);
-    }
-}
-
 void stand_in_apply(struct stand_in *stand_in)
 {
     supply_image(stand_in);
@@ -266,5 +253,5 @@ void stand_in_apply(struct stand_in *stand_in)
         supply_kernel(stand_in);
     rack_stand_in(stand_in);
     stand_in_files(stand_in);
-    note_absent(stand_in);
+    stand_in_disks(stand_in);
 }

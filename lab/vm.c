@@ -2,6 +2,7 @@
 #include "base/log.h"
 #include "base/xalloc.h"
 #include "lab/child.h"
+#include "lab/disks.h"
 #include "lab/kernel.h"
 #include "lab/machine.h"
 #include "lab/plan.h"
@@ -134,6 +135,8 @@ static int run_qemu(void *arg, struct error *err)
     add_option(&argv, "-chardev", "socket,id=monitor,fd=%d", launch->monitor);
     add_cards(machine, &argv);
     add_shares(node, &argv);
+    if (disks_attach(node, &argv, err) < 0)
+        return error_result(err);
     add_firmware(machine, &argv);
     execvpe(QEMU_PROGRAM, argv.items, (char *const[]){ "TMPDIR=run", NULL });
     return error_set(err, errno, "cannot run " QEMU_PROGRAM ": %m");

@@ -2,6 +2,8 @@
 
 #include "agent/boot/mounts.h"
 #include "agent/boot/noderoot.h"
+#include "agent/services/files.h"
+#include "agent/services/shared.h"
 #include "base/error.h"
 #include "base/fs.h"
 #include "base/site.h"
@@ -80,9 +82,8 @@ static const struct {
     int (*run)(const struct furnishing *job, struct error *err);
     bool again; /* also when a root that exists is given another setup */
 } steps[] = {
-    { mount_tmp, false },
-    { share_with_agent, false },
-    { write_settings, true },
+    { mount_tmp, false },     { services_share_folders, false }, { share_with_agent, false },
+    { write_settings, true }, { files_furnish, true },
 };
 
 int furnish_root(const struct furnishing *job, bool is_new, struct error *err)

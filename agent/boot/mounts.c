@@ -1,5 +1,6 @@
 #include "agent/boot/mounts.h"
 
+#include "agent/boot/reach.h"
 #include "base/address.h"
 #include "base/error.h"
 #include "base/fs.h"
@@ -11,6 +12,8 @@
 #include "base/xalloc.h"
 
 #include <sys/mount.h>
+
+#define LINK_TIMEOUT_MS 60000
 
 static const struct {
     const char *name;
@@ -112,7 +115,10 @@ static int try_helper(void *arg, struct error *err)
 {
     static const char *const folders[] = { "/sbin", "/usr/sbin" };
     const Pb__MountSetup *setup = arg;
-    const char *options = is_empty(setup->options) ? "rw" : setup->options;
+    /* mount.nfs would keep its trouble to itself for minutes. The boot tries again anyway. */
+    bool hurried = starts_with(setup->type, "nfs") && !strstr(setup->options, "retry=");
+    AUTO_FREE char *options = xasprintf("%s%s", is_empty(setup->options) ? "rw" : setup->options,
+                                        hurried ? ",retry=0" : "");
 
     for (size_t i = 0; i < ARRAY_SIZE(folders); i++) {
         AUTO_FREE char *helper = xasprintf("%s/mount.%s", folders[i], setup->type);
@@ -163,6 +169,9 @@ static int mount_one(const char *root, Pb__MountSetup *setup, struct mount_optio
         return error_result(err);
     if (streq(setup->type, "bind") || (options->flags & MS_BIND))
         return mount_bind(setup->source, target, options->flags, err);
+
+    if (reach_file_server(setup->source, LINK_TIMEOUT_MS, err) < 0)
+        return error_result(err);
 
     int helped = inside_run(root, try_helper, setup, err);
 

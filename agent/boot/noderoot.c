@@ -64,6 +64,11 @@ char *noderoot_digest(const char *root)
     return xstrndup(name, strcspn(name, "-"));
 }
 
+bool noderoot_is_guest(const char *root)
+{
+    return ends_with(root, GUEST_SUFFIX);
+}
+
 bool noderoot_is_built(const char *root)
 {
     AUTO_FREE char *mark = xasprintf("%s" BUILT_SUFFIX, root);

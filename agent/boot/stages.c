@@ -6,6 +6,8 @@
 #include "agent/boot/noderoot.h"
 #include "agent/gpus.h"
 #include "agent/network/network.h"
+#include "agent/services/disks.h"
+#include "agent/services/services.h"
 #include "base/fs.h"
 #include "images/node/mount.h"
 #include "initramfs/layout.h"
@@ -108,7 +110,9 @@ static const struct boot_stage stages[] = {
     { "interfaces", STAGE_NEEDS_MACHINE, set_up_interfaces },
     { "sysctl", STAGE_NEEDS_MACHINE, set_sysctls },
     { "gpus", STAGE_NEEDS_IMAGE | STAGE_NEEDS_MACHINE, gpus_bring_up },
+    { "disks", STAGE_NEEDS_MACHINE | STAGE_NEEDS_DISKS, disks_stage },
     { "mounts", 0, mount_file_systems },
+    { "services", STAGE_NEEDS_IMAGE | STAGE_NEEDS_SERVICES, services_stage },
     { "hardware", 0, survey_hardware },
     { "drivers", STAGE_NEEDS_MACHINE | STAGE_AFTER_READY, load_other_drivers },
 };
@@ -118,6 +122,11 @@ const struct boot_stage *boot_next_stage(const struct boot *boot)
     unsigned lacks = (boot->agent->host_root ? STAGE_NEEDS_IMAGE : 0) |
                      (boot->agent->owns_machine ? 0 : STAGE_NEEDS_MACHINE);
 
+    if (!boot->setup || !boot->setup->n_disks)
+        lacks |= STAGE_NEEDS_DISKS;
+    /* Those that are added later are started by their own module. */
+    if (!boot->setup || !boot->setup->services || timeline_done(&boot->timeline, "hardware"))
+        lacks |= STAGE_NEEDS_SERVICES;
     for (size_t i = 0; i < ARRAY_SIZE(stages); i++) {
         if (!(stages[i].flags & lacks) && !timeline_done(&boot->timeline, stages[i].name))
             return &stages[i];

@@ -6,6 +6,8 @@ enum stage_flags {
     STAGE_NEEDS_IMAGE = 1 << 0,   /* left out with --host-root */
     STAGE_NEEDS_MACHINE = 1 << 1, /* left out unless Drover's init started the agent */
     STAGE_AFTER_READY = 1 << 2,
+    STAGE_NEEDS_DISKS = 1 << 6,
+    STAGE_NEEDS_SERVICES = 1 << 7,
 };
 
 struct boot_stage {

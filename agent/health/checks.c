@@ -2,6 +2,8 @@
 
 #include "agent/gpus.h"
 #include "agent/network/network.h"
+#include "agent/services/disks.h"
+#include "agent/services/services.h"
 
 /* clang-format off */
 const struct health_check *const health_checks[] = {
@@ -13,6 +15,8 @@ const struct health_check *const health_checks[] = {
     &gpus_presence_check,
     &gpus_xid_check,
     &gpus_ecc_check,
+    &health_services_check,
+    &health_disks_check,
     NULL,
 };
 /* clang-format on */

@@ -29,3 +29,4 @@ extern const struct command node_upgrade_command;
 extern const struct command power_command;
 extern const struct command simulate_command;
 extern const struct command status_command;
+extern const struct command services_command, submit_host_command;

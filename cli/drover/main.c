@@ -47,6 +47,8 @@ static const struct command drover = {
         &power_command,
         &image_command,
         &exec_command,
+        &services_command,
+        &submit_host_command,
         &fabric_command,
         &job_command,
         &usage_command,

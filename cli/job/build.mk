@@ -14,3 +14,4 @@ drover_USES += $(JOB_FOLDERS) launch
 EXTRAS += $(JOB_COMMANDS:%=$(BUILD)/bin/%)
 $(JOB_COMMANDS:%=$(BUILD)/bin/%): | $(BUILD)/bin/drover-job
 	@ln -sf drover-job $@
+drover-job_USES += cli/job/node

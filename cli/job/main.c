@@ -2,6 +2,7 @@
 #include "base/command.h"
 #include "cli/job/commands.h"
 #include "cli/job/common/program.h"
+#include "cli/job/node/services.h"
 #include "cli/job/report/commands.h"
 
 #include <errno.h>
@@ -18,7 +19,8 @@ static const struct command drover = {
     .name = "drover",
     .summary = "Reports on your jobs. The commands for admins are on the head.",
     .example = "drover job why 12",
-    .subcommands = COMMAND_LIST(&job_command, &usage_command),
+    .subcommands =
+        COMMAND_LIST(&job_command, &usage_command, &in_services_command, &ssh_admit_command),
 };
 
 static int as_itself(const char *option)

@@ -67,7 +67,7 @@ static void the_images_helper_is_used_and_heard(void **state UNUSED)
                   "{ while (*++v) fprintf(stderr, \"<%%s>\", *v); return 32; }' |"
                   "musl-gcc -static -x c -o root/sbin/mount.nfs4 -");
     assert_true(apply(mounts, 1, &err) < 0);
-    assert_contains(err.cause, "status 32: <files:/home></home><-o><soft>");
+    assert_contains(err.cause, "status 32: <files:/home></home><-o><soft,retry=0>");
 }
 
 static void the_hosts_own_root_gets_no_mount_point(void **state UNUSED)

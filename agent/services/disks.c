@@ -1,0 +1,214 @@
+#include "agent/services/disks.h"
+
+#include "agent/boot/mounts.h"
+#include "agent/boot/noderoot.h"
+#include "agent/boot/state.h"
+#include "base/clock.h"
+#include "base/fs.h"
+#include "base/inside.h"
+#include "base/log.h"
+#include "base/spawn.h"
+#include "base/strlist.h"
+#include "base/text.h"
+#include "base/xalloc.h"
+#include "initramfs/layout.h"
+#include "initramfs/modules.h"
+
+#include <glob.h>
+#include <sys/stat.h>
+#include <sys/statvfs.h>
+#include <sys/swap.h>
+
+#define FOLDER SITE_AGENT_DIR "/disk"
+#define PROGRAM FOLDER "/drover-disk" /* it is written last */
+#define REQUEST FOLDER "/request"
+#define JOURNAL FOLDER "/mounted"
+#define ARRIVAL_TIMEOUT_MS 20000
+#define QUIET_MS 1500 /* with no new disk, after which the drivers have found them all */
+#define POLL_US 100000
+
+static void on_program(const struct frame *reply, UNUSED void *arg)
+{
+    AUTO_MESSAGE Pb__NodeFiles *files = NULL;
+    struct error err;
+    int result = frame_unpack(reply, &pb__node_files__descriptor, &files, &err);
+
+    if (result == 0)
+        result = fs_make_dirs(FOLDER, 0700, &err);
+    for (size_t i = 0; result == 0 && i < files->n_files; i++) {
+        const Pb__NodeFile *file = files->files[i];
+        AUTO_FREE char *path = xasprintf(FOLDER "/%s", basename(file->path));
+
+        result = fs_replace(path, file->contents.data, file->contents.len, 0700, false, &err);
+    }
+    if (result < 0 && reply)
+        log_failure(&err);
+}
+
+static void setup_changed(struct agent *agent)
+{
+    Pb__DiskProgramGet request = PB__DISK_PROGRAM_GET__INIT;
+
+    if (agent->owns_machine && agent->link && agent->setup->n_disks && !fs_exists(PROGRAM))
+        conn_call(agent->link, &request.base, on_program, NULL);
+}
+
+const struct agent_module disks_agent_module = { .setup_changed = setup_changed };
+
+static bool appears(const char *path)
+{
+    for (int64_t deadline = clock_steady_ms() + ARRIVAL_TIMEOUT_MS; !fs_exists(path);) {
+        if (clock_steady_ms() > deadline)
+            return false;
+        usleep(POLL_US);
+    }
+    return true;
+}
+
+static size_t count_devices(void)
+{
+    AUTO(globfree) glob_t found = { 0 };
+
+    glob("/sys/block/*/device", 0, NULL, &found);
+    glob("/sys/bus/scsi/devices/*", GLOB_APPEND, NULL, &found);
+    return found.gl_pathc;
+}
+
+/* Drivers find disks in the background, and one that came late might have made a match ambiguous.
+ */
+static int wait_for_all_disks(struct error *err)
+{
+    for (size_t known = SIZE_MAX; known != count_devices();) {
+        if (modules_load_drivers(modules_all_devices, err) < 0)
+            return error_result(err);
+        known = count_devices();
+        usleep(QUIET_MS * 1000);
+    }
+    return 0;
+}
+
+static int partition(const Pb__NodeSetup *setup, struct strlist *lines, struct error *err)
+{
+    AUTO_STRBUF struct strbuf packed = { 0 }, said = { 0 };
+    const struct spawn spawn = { .argv = SPAWN_ARGV(PROGRAM, REQUEST),
+                                 .env = SPAWN_ARGV("LD_LIBRARY_PATH=" FOLDER) };
+
+    if (!appears(PROGRAM))
+        return error_set(err, ETIMEDOUT, "the head has not sent drover-disk; see the node's log");
+    message_pack(&setup->base, &packed);
+    if (fs_replace(REQUEST, packed.data, packed.length, 0600, false, err) < 0)
+        return error_result(err);
+    if (spawn_capture(&spawn, &said, err) < 0)
+        return said.length ? error_set(err, EIO, "%s", text_trim(said.data)) : error_result(err);
+    strlist_split(lines, strbuf_text(&said), "\n");
+    return lines->count == setup->n_disks ? 0
+                                          : error_set(err, EPROTO, "drover-disk said too little");
+}
+
+static bool is_swap(const Pb__DiskSetup *disk)
+{
+    return streq(disk->filesystem, "swap");
+}
+
+static int format(const Pb__DiskSetup *disk, const char *device, struct error *err)
+{
+    AUTO_FREE char *mkfs =
+        is_swap(disk) ? xstrdup("mkswap") : xasprintf("mkfs.%s", disk->filesystem);
+
+    log_info("formatting %s as %s for %s", device, disk->filesystem, disk->name);
+
+    int result = spawn_capture(
+        &(struct spawn){ .argv = SPAWN_ARGV(mkfs, device), .root = NODE_ROOT }, NULL, err);
+
+    return result == -ENOENT ? error_set(err, ENOENT, "the image has no %s", mkfs) : result;
+}
+
+static int set_mode(void *arg, struct error *err)
+{
+    const Pb__DiskSetup *disk = arg;
+
+    return chmod(disk->name, disk->mode) < 0 ? error_set(err, errno, "cannot set its mode: %m") : 0;
+}
+
+static int bring_up(Pb__DiskSetup *disk, char *line, struct error *err)
+{
+    char *device = strchrnul(line, ' ') + 1;
+    bool is_new = starts_with(line, "format ");
+    Pb__MountSetup mount = PB__MOUNT_SETUP__INIT;
+
+    if (!appears(device))
+        return error_set(err, ENODEV, "the kernel shows no %s", device);
+    if (is_new && format(disk, device, err) < 0)
+        return error_result(err);
+    if (is_swap(disk))
+        return swapon(device, 0) < 0 && errno != EBUSY
+                   ? error_set(err, errno, "cannot swap to %s: %m", device)
+                   : 0;
+    mount.path = disk->name;
+    mount.source = device;
+    mount.type = disk->filesystem;
+    mount.options = disk->options;
+    if (mounts_apply(NODE_ROOT, (Pb__MountSetup *[]){ &mount }, 1, JOURNAL, err) < 0)
+        return error_result(err);
+    return is_new ? inside_run(NODE_ROOT, set_mode, disk, err) : 0;
+}
+
+int disks_stage(struct boot *boot, struct error *err)
+{
+    const Pb__NodeSetup *setup = boot->setup;
+    AUTO_STRLIST struct strlist lines = { 0 };
+
+    if (!setup->n_disks)
+        return 0;
+    if (wait_for_all_disks(err) < 0 || partition(setup, &lines, err) < 0)
+        return error_result(err);
+    for (size_t i = 0; i < setup->n_disks; i++) {
+        if (bring_up(setup->disks[i], lines.items[i], err) < 0)
+            return error_prefix(err, "%s", setup->disks[i]->name);
+    }
+    return noderoot_spread_mounts(setup, err);
+}
+
+static int check_disk(void *arg, struct error *err)
+{
+    const Pb__DiskSetup *disk = arg;
+    struct mount_options options = { 0 };
+    struct statvfs space;
+    struct stat own, root;
+
+    mounts_parse_options(disk->options, &options);
+    strbuf_free(&options.data);
+    if (stat("/", &root) < 0 || stat(disk->name, &own) < 0 || statvfs(disk->name, &space) < 0)
+        return error_set(err, errno, "the disk %s fails: %m", disk->name);
+    if (own.st_dev == root.st_dev && !options.optional)
+        return error_set(err, ENOENT, "the disk %s is not mounted", disk->name);
+    /* It is what file systems do after an error. */
+    if ((space.f_flag & ST_RDONLY) && !(options.flags & ST_RDONLY))
+        return error_set(err, EROFS, "the disk %s has become read-only", disk->name);
+    return 0;
+}
+
+static int check_disks(const struct health_context *context, struct error *err)
+{
+    for (size_t i = 0; i < context->setup->n_disks; i++) {
+        Pb__DiskSetup *disk = context->setup->disks[i];
+
+        health_if_late(context, "the disk %s does not answer", disk->name);
+        if (!is_swap(disk) && inside_run(context->root, check_disk, disk, err) < 0)
+            return error_result(err);
+    }
+    return 0;
+}
+
+static bool has_disks(const struct agent *agent)
+{
+    return agent->owns_machine && health_setup(agent)->n_disks;
+}
+
+const struct health_check health_disks_check = {
+    .name = "disks",
+    .every_s = 60,
+    .timeout_s = 30,
+    .applies = has_disks,
+    .run = check_disks,
+};

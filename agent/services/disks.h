@@ -1,0 +1,11 @@
+/* Formats and mounts the node's `disks`. drover-disk finds and partitions them. */
+#pragma once
+#include "agent/health/health.h"
+
+struct boot;
+
+extern const struct agent_module disks_agent_module; /* fetches drover-disk */
+extern const struct health_check health_disks_check;
+
+/* The boot stage. It leaves alone what it has mounted before. */
+int disks_stage(struct boot *boot, struct error *err);

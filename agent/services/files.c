@@ -1,0 +1,170 @@
+#include "agent/services/files.h"
+
+#include "agent/boot/noderoot.h"
+#include "agent/services/init.h"
+#include "agent/services/install.h"
+#include "agent/services/services.h"
+#include "base/clock.h"
+#include "base/fs.h"
+#include "base/log.h"
+#include "base/site.h"
+#include "base/strbuf.h"
+#include "base/workers.h"
+#include "base/xalloc.h"
+
+#include <pthread.h>
+
+/* A NodeFiles, so that a new agent can build a root while the head is away. */
+#define STORE SITE_AGENT_DIR "/files"
+#define ARRIVAL_TIMEOUT_MS 20000
+#define ARRIVAL_POLL_US 20000
+
+/* Workers take turns, each with the newest files, so the order in which they run does not matter.
+ */
+static pthread_mutex_t installing = PTHREAD_MUTEX_INITIALIZER;
+static struct strlist furnished_roots; /* some of which noderoot_list() does not have yet */
+
+struct node_files {
+    struct strbuf digest; /* of those in STORE, if they are in every root without a failure */
+    unsigned n_updates;   /* begun so far */
+};
+
+struct update {
+    struct agent *agent;
+    unsigned number;
+    struct error err; /* the first failure, or a code of 0 */
+};
+
+static int read_store(Pb__NodeFiles **files, struct error *err)
+{
+    AUTO_STRBUF struct strbuf bytes = { 0 };
+
+    if (fs_read(STORE, WIRE_MAX_BODY, &bytes, err) < 0)
+        return error_result(err);
+    return message_unpack(&pb__node_files__descriptor, bytes.data, bytes.length, files, err);
+}
+
+static int wait_for_store(struct error *err)
+{
+    for (int64_t deadline = clock_steady_ms() + ARRIVAL_TIMEOUT_MS; !fs_exists(STORE);) {
+        if (clock_steady_ms() > deadline)
+            return error_set(err, ETIMEDOUT, "the head has not sent the node's files");
+        usleep(ARRIVAL_POLL_US);
+    }
+    return 0;
+}
+
+int files_furnish(const struct furnishing *job, struct error *err)
+{
+    AUTO_MESSAGE Pb__NodeFiles *files = NULL;
+    int result = 0;
+
+    if (job->setup->has_files && wait_for_store(err) < 0)
+        return error_result(err);
+    pthread_mutex_lock(&installing);
+    if (!strlist_contains(&furnished_roots, job->root))
+        strlist_add(&furnished_roots, job->root);
+    if (fs_exists(STORE) && (result = read_store(&files, err)) == 0)
+        result = files_install(job->root, files, job->guest, err);
+    pthread_mutex_unlock(&installing);
+    /* The files were not written with such an image in mind. */
+    if (result < 0 && job->guest)
+        log_failure(err);
+    return job->guest ? 0 : result;
+}
+
+static void update_root(const char *root, const Pb__NodeFiles *files, struct error *first)
+{
+    AUTO_FREE char *sign_of_life = xasprintf("%s/proc/version", root);
+    bool guest = noderoot_is_guest(root);
+    struct error err;
+
+    if (fs_exists(sign_of_life) && files_install(root, files, guest, &err) < 0 && !guest &&
+        !first->code)
+        *first = err;
+}
+
+static void update_roots(void *arg)
+{
+    struct update *update = arg;
+    AUTO_MESSAGE Pb__NodeFiles *files = NULL;
+    AUTO_STRLIST struct strlist roots = { 0 };
+    AUTO_FREE char *of_services = init_root_path();
+
+    pthread_mutex_lock(&installing);
+    noderoot_list(&roots);
+    for (size_t i = 0; i < furnished_roots.count; i++) {
+        if (!strlist_contains(&roots, furnished_roots.items[i]))
+            strlist_add(&roots, furnished_roots.items[i]);
+    }
+    /* It may be one that the node has let go of. */
+    if (of_services)
+        strlist_add(&roots, of_services);
+    if (read_store(&files, &update->err) == 0) {
+        for (size_t i = 0; i < roots.count; i++)
+            update_root(roots.items[i], files, &update->err);
+    }
+    pthread_mutex_unlock(&installing);
+}
+
+static void roots_updated(void *arg)
+{
+    AUTO_FREE struct update *update = arg;
+    struct agent *agent = update->agent;
+
+    if (update->number != agent->files->n_updates)
+        return;
+    if (update->err.code) {
+        log_failure(&update->err);
+        strbuf_free(&agent->files->digest);
+    }
+    services_report_files(agent, update->err.code ? update->err.cause : "");
+}
+
+static void take(struct agent *agent, const Pb__NodeFiles *files)
+{
+    struct update *update = xcalloc(1, sizeof(*update));
+    AUTO_STRBUF struct strbuf bytes = { 0 };
+
+    update->agent = agent;
+    update->number = ++agent->files->n_updates;
+    strbuf_free(&agent->files->digest);
+    if (files->digest.len)
+        strbuf_add(&agent->files->digest, files->digest.data, files->digest.len);
+    message_pack(&files->base, &bytes);
+    if (fs_replace(STORE, bytes.data, bytes.length, 0600, false, &update->err) < 0)
+        roots_updated(update);
+    else
+        workers_submit(agent->workers, update_roots, roots_updated, update);
+}
+
+static void on_files(const struct frame *reply, void *agent)
+{
+    AUTO_MESSAGE Pb__NodeFiles *files = NULL;
+    struct error err;
+
+    if (!reply) /* the next link asks again */
+        return;
+    if (frame_unpack(reply, &pb__node_files__descriptor, &files, &err) < 0)
+        log_failure(&err);
+    else if (!files->unchanged)
+        take(agent, files);
+}
+
+static void setup_changed(struct agent *agent)
+{
+    Pb__FilesGet request = PB__FILES_GET__INIT;
+
+    if (agent->host_root || !agent->link || (!agent->setup->has_files && !fs_exists(STORE)))
+        return;
+    request.held = message_bytes(&agent->files->digest);
+    conn_call(agent->link, &request.base, on_files, agent);
+}
+
+static int start(struct agent *agent, UNUSED struct error *err)
+{
+    agent->files = xcalloc(1, sizeof(*agent->files));
+    return 0;
+}
+
+const struct agent_module files_agent_module = { .start = start, .setup_changed = setup_changed };

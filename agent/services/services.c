@@ -1,0 +1,333 @@
+#include "agent/services/services.h"
+
+#include "agent/boot/state.h"
+#include "agent/services/init.h"
+#include "agent/services/tenants.h"
+#include "base/clock.h"
+#include "base/log.h"
+#include "base/text.h"
+#include "base/workers.h"
+#include "base/xalloc.h"
+
+#include <event2/event.h>
+#include <stdatomic.h>
+
+#define SETTLED_MS 5000
+#define UNSETTLED_MS 1000
+#define START_PATIENCE_MS 180000 /* after which services that are still starting have failed */
+#define STAGE_PATIENCE_MS 30000  /* after which the boot says what it is waiting for */
+#define STAGE_POLL_US 100000
+#define SYSTEMD_POLL_US 1000000
+#define CHECK_EVERY_S 30
+#define CHECK_TIMEOUT_S 60
+
+#define STATE(name) PB__SERVICES_STATUS__STATE__##name
+
+struct report {
+    Pb__ServicesStatus__State state;
+    char image[128];
+    char detail[sizeof(struct error)];
+};
+
+/* One look at the services, on a worker, which starts or moves them if that is due. */
+struct visit {
+    struct agent *agent;
+    Pb__ServicesSetup *wanted; /* NULL for none */
+    Pb__ImageRef *image;
+    bool confirmed;
+    bool came_up; /* they have been seen up since they were started */
+    struct report report;
+};
+
+struct services {
+    struct event *timer;
+    struct visit *visit; /* the one at work, or NULL */
+    bool again;          /* something changed meanwhile */
+    bool confirmed, came_up;
+    bool knows_wanted;
+    Pb__ServicesSetup *wanted;
+    struct report report;
+    char files_problem[sizeof(struct error)];
+    Pb__ServicesStatus status;
+};
+
+/* While they are being replaced, the health check has nothing to go by. */
+static atomic_bool in_motion;
+
+int services_stage(struct boot *boot, struct error *err)
+{
+    const Pb__ServicesSetup *setup = boot->setup->services;
+    AUTO_MESSAGE Pb__ServicesRecord *running = init_running();
+    int64_t deadline = clock_steady_ms() + STAGE_PATIENCE_MS;
+    int result;
+
+    if (!setup) {
+        init_stop();
+        return 0;
+    }
+    if ((!running || !init_has_settings(running, setup)) &&
+        init_start(setup, boot->setup->image, boot->agent->owns_machine, err) < 0)
+        return error_result(err);
+    while ((result = init_check(setup, err)) == -EAGAIN && clock_steady_ms() < deadline)
+        usleep(streq(setup->init, "systemd") ? SYSTEMD_POLL_US : STAGE_POLL_US);
+    return result;
+}
+
+static void conclude(struct visit *visit, Pb__ServicesStatus__State state, const char *detail)
+{
+    visit->report.state = state;
+    text_copy(visit->report.detail, sizeof(visit->report.detail), detail);
+}
+
+/* Why services that are out of date must stay for now, or NULL. */
+static const char *reason_to_stay(const struct visit *visit, const Pb__ServicesRecord *running)
+{
+    if (visit->confirmed)
+        return NULL;
+    if (init_is_in_current_root(running))
+        return "their new settings wait for 'drover services move'";
+    if ((visit->wanted ?: running->setup)->move_when_confirmed)
+        return "the new version waits for 'drover services move'";
+    return tenants_in_older_root() ? "the new version waits for older jobs to end" : NULL;
+}
+
+static void watch_start(struct visit *visit, const Pb__ServicesRecord *running)
+{
+    struct error err;
+    int result = visit->came_up ? 0 : init_check(visit->wanted, &err);
+    bool patient = clock_steady_ms() - running->started_ms < START_PATIENCE_MS;
+
+    visit->came_up = result == 0;
+    in_motion = in_motion && result == -EAGAIN && patient;
+    if (result == 0)
+        conclude(visit, STATE(RUNNING), "");
+    else
+        conclude(visit, result == -EAGAIN && patient ? STATE(STARTING) : STATE(FAILED), err.cause);
+}
+
+static void replace(struct visit *visit, bool planned)
+{
+    struct error err;
+
+    visit->came_up = false;
+    in_motion = planned && visit->wanted;
+    if (!visit->wanted) {
+        init_stop();
+    } else if (init_start(visit->wanted, visit->image, visit->agent->owns_machine, &err) < 0) {
+        in_motion = false;
+        conclude(visit, STATE(FAILED), err.cause);
+    } else {
+        conclude(visit, STATE(STARTING), "");
+    }
+}
+
+static void look(void *arg)
+{
+    struct visit *visit = arg;
+    AUTO_MESSAGE Pb__ServicesRecord *running = init_running();
+    const char *staying = NULL;
+
+    if (!running) {
+        replace(visit, visit->report.state == STATE(NONE));
+    } else if (init_is_in_current_root(running) && init_has_settings(running, visit->wanted)) {
+        watch_start(visit, running);
+    } else if ((staying = reason_to_stay(visit, running))) {
+        in_motion = false;
+        conclude(visit, STATE(WAITING), staying);
+    } else {
+        replace(visit, true);
+    }
+
+    AUTO_MESSAGE Pb__ServicesRecord *now = init_running();
+
+    text_copy(visit->report.image, sizeof(visit->report.image), now ? now->image : "");
+    if (!now && !visit->wanted)
+        conclude(visit, STATE(NONE), "");
+}
+
+static void publish(struct agent *agent)
+{
+    struct services *services = agent->services;
+
+    services->status.state = services->report.state;
+    services->status.image = services->report.image;
+    services->status.detail = services->report.detail;
+    services->status.files_problem = services->files_problem;
+    agent->status.services = &services->status;
+    agent_send_status(agent);
+}
+
+void services_report_files(struct agent *agent, const char *problem)
+{
+    struct services *services = agent->services;
+
+    if (streq(problem, services->files_problem))
+        return;
+    text_copy(services->files_problem, sizeof(services->files_problem), problem);
+    publish(agent);
+}
+
+static void looked(void *arg)
+{
+    AUTO_FREE struct visit *visit = arg;
+    struct agent *agent = visit->agent;
+    struct services *services = agent->services;
+    const struct report *old = &services->report, *new = &visit->report;
+    bool brisk = new->state == STATE(STARTING) || new->state == STATE(WAITING);
+    int delay_ms = services->again ? 0 : brisk ? UNSETTLED_MS : SETTLED_MS;
+
+    services->visit = NULL;
+    services->came_up = visit->came_up;
+    if (old->state != new->state || !streq(old->image, new->image) ||
+        !streq(old->detail, new->detail)) {
+        bool news_for_health = old->state != STATE(NONE) || new->state != STATE(RUNNING);
+
+        services->report = *new;
+        publish(agent);
+        if (news_for_health && !in_motion)
+            health_recheck(agent);
+    }
+    if (services->again || new->state != STATE(NONE))
+        evtimer_add(services->timer, TIMEVAL_MS(delay_ms));
+    message_free(visit->wanted);
+    message_free(visit->image);
+}
+
+/* New settings take effect at once, unless they come with an image that the node does not run. */
+static void choose_wanted(struct agent *agent)
+{
+    struct services *services = agent->services;
+    const Pb__NodeSetup *applied = agent->boot->setup, *newest = agent->setup;
+    bool fits = newest && newest->image && streq(newest->image->digest, applied->image->digest);
+    AUTO_MESSAGE Pb__ServicesRecord *running =
+        fits || services->knows_wanted ? NULL : init_running();
+    const Pb__ServicesSetup *wanted =
+        running ? running->setup : (fits ? newest : applied)->services;
+
+    if (!fits && services->knows_wanted)
+        return;
+    services->knows_wanted = true;
+    message_free(services->wanted);
+    services->wanted = wanted ? message_copy(&wanted->base) : NULL;
+}
+
+static void on_timer(UNUSED int fd, UNUSED short what, void *arg)
+{
+    struct agent *agent = arg;
+    struct services *services = agent->services;
+
+    services->again = services->visit != NULL;
+    if (services->visit)
+        return;
+    /* Until then they are the boot stage's. */
+    if (!agent->status.ready) {
+        if (agent->setup && agent->setup->services)
+            evtimer_add(services->timer, TIMEVAL_MS(UNSETTLED_MS / 4));
+        return;
+    }
+    choose_wanted(agent);
+    services->visit = xmalloc(sizeof(*services->visit));
+    *services->visit = (struct visit){
+        .agent = agent,
+        .wanted = services->wanted ? message_copy(&services->wanted->base) : NULL,
+        .image = message_copy(&agent->boot->setup->image->base),
+        .confirmed = services->confirmed,
+        .came_up = services->came_up,
+        .report = services->report,
+    };
+    services->confirmed = false;
+    workers_submit(agent->workers, look, looked, services->visit);
+}
+
+static void look_soon(struct agent *agent)
+{
+    if (!agent->host_root)
+        evtimer_add(agent->services->timer, TIMEVAL_MS(0));
+}
+
+static void on_move(struct agent *agent, UNUSED void *message, struct pending *reply)
+{
+    agent->services->confirmed = true;
+    look_soon(agent);
+    pending_reply(reply, NULL);
+}
+
+static int start(struct agent *agent, UNUSED struct error *err)
+{
+    agent->services = xcalloc(1, sizeof(*agent->services));
+    agent->services->timer = evtimer_new(agent->base, on_timer, agent);
+    pb__services_status__init(&agent->services->status);
+    look_soon(agent);
+    return 0;
+}
+
+static const struct agent_handler handlers[] = {
+    { &pb__services_move__descriptor, on_move },
+    { 0 },
+};
+
+const struct agent_module services_agent_module = {
+    .start = start,
+    .handlers = handlers,
+    .setup_changed = look_soon,
+    .root_changed = look_soon,
+};
+
+/* The health check asks on a worker of its own, with the settings that the services follow. */
+struct probe {
+    const struct health_context *context;
+    Pb__ServicesSetup *wanted;
+    int result;
+    struct error err;
+};
+
+static void run_probe(void *arg)
+{
+    struct probe *probe = arg;
+    AUTO_MESSAGE Pb__ServicesRecord *running = init_running();
+    /* Services that have yet to move answer for what was asked of them. */
+    bool older =
+        running && !(init_is_in_current_root(running) && init_has_settings(running, probe->wanted));
+
+    probe->result = init_check(older ? running->setup : probe->wanted, &probe->err);
+    if (probe->result < 0 && in_motion)
+        probe->result = 0;
+}
+
+static void finish_probe(void *arg)
+{
+    AUTO_FREE struct probe *probe = arg;
+
+    health_finish(probe->context, probe->result, &probe->err);
+    message_free(probe->wanted);
+}
+
+static void start_probe(struct agent *agent, const struct health_context *context)
+{
+    const struct services *services = agent->services;
+    struct probe *probe = xcalloc(1, sizeof(*probe));
+
+    probe->context = context;
+    if (!services->wanted || services->report.state == STATE(NONE)) {
+        finish_probe(probe);
+    } else if (services->report.state == STATE(FAILED)) {
+        probe->result = error_set(&probe->err, EIO, "%s", services->report.detail);
+        finish_probe(probe);
+    } else {
+        probe->wanted = message_copy(&services->wanted->base);
+        workers_submit(agent->workers, run_probe, finish_probe, probe);
+    }
+}
+
+static bool has_services(const struct agent *agent)
+{
+    return !agent->host_root && (agent->services->wanted || health_setup(agent)->services);
+}
+
+const struct health_check health_services_check = {
+    .name = "services",
+    .every_s = CHECK_EVERY_S,
+    .timeout_s = CHECK_TIMEOUT_S,
+    .applies = has_services,
+    .start = start_probe,
+};

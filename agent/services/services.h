@@ -1,0 +1,15 @@
+/* Keeps the image's init running, and moves it to a new version when that is allowed. */
+#pragma once
+#include "agent/agent.h"
+#include "agent/health/health.h"
+
+struct boot;
+
+extern const struct agent_module services_agent_module;
+extern const struct health_check health_services_check;
+
+/* The boot stage: starts them, and waits for `wait_for`. */
+int services_stage(struct boot *boot, struct error *err);
+
+/* Tells the head what is wrong with the node's files; "" for nothing. */
+void services_report_files(struct agent *agent, const char *problem);

@@ -1,0 +1,179 @@
+#include "head/services/services.h"
+
+#include "base/error.h"
+#include "base/hostlist.h"
+#include "base/log.h"
+#include "base/map.h"
+#include "base/xalloc.h"
+#include "config/cluster.h"
+#include "head/nodes.h"
+#include "head/request.h"
+#include "proto/conn.h"
+
+#include <time.h>
+
+#define MAX_PROBLEMS 10
+
+static void add_disk(Pb__NodeSetup *setup, const struct disk_config *config)
+{
+    static const Pb__DiskSetup__Format formats[] = {
+        [DISK_FORMAT_NEVER] = PB__DISK_SETUP__FORMAT__NEVER,
+        [DISK_FORMAT_IF_BLANK] = PB__DISK_SETUP__FORMAT__IF_BLANK,
+        [DISK_FORMAT_ALWAYS] = PB__DISK_SETUP__FORMAT__ALWAYS,
+    };
+    Pb__DiskSetup disk = PB__DISK_SETUP__INIT;
+
+    disk.name = (char *)config->name;
+    disk.path = (char *)config->match.path;
+    disk.serial = (char *)config->match.serial;
+    disk.model = (char *)config->match.model;
+    disk.filesystem = (char *)config->filesystem;
+    disk.options = (char *)config->options;
+    disk.format = formats[config->format];
+    disk.size_mib = config->size_mib;
+    disk.mode = config->mode;
+    *ARRAY_PUSH(setup->disks, setup->n_disks) = message_copy(&disk.base);
+}
+
+void services_add_to_setup(Pb__NodeSetup *setup, const struct node_config *node)
+{
+    const struct services_config *config = &node->services;
+    Pb__ServicesSetup services = PB__SERVICES_SETUP__INIT;
+
+    setup->has_files = node->n_files || config->init;
+    for (size_t i = 0; i < node->n_disks; i++)
+        add_disk(setup, &node->disks[i]);
+    if (!config->init)
+        return;
+    services.init = (char *)config->init;
+    services.wait_for = config->wait_for.items;
+    services.n_wait_for = config->wait_for.count;
+    services.mask = config->mask.items;
+    services.n_mask = config->mask.count;
+    services.move_when_confirmed = config->move == SERVICES_MOVE_CONFIRMED;
+    setup->services = message_copy(&services.base);
+}
+
+/* NULL if the node has not said, or cannot now. */
+static Pb__ServicesStatus *status_of(const struct node *node)
+{
+    return node->link && node->status ? node->status->services : NULL;
+}
+
+static bool is_waiting(const Pb__ServicesStatus *status)
+{
+    return status && status->state == PB__SERVICES_STATUS__STATE__WAITING;
+}
+
+static int list(struct request *request, struct error *err)
+{
+    const char *nodes = ((const Pb__ServicesList *)request->message)->nodes;
+    AUTO_SELECTION struct node_selection selection = { 0 };
+    Pb__ServicesListing reply = PB__SERVICES_LISTING__INIT;
+
+    if (cluster_select(request->head->cluster, *nodes ? nodes : "@all", &selection, err) < 0)
+        return error_result(err);
+
+    AUTO_FREE Pb__ServicesListing__Row *rows = xcalloc(selection.count + 1, sizeof(*rows));
+    AUTO_FREE Pb__ServicesListing__Row **pointers = xcalloc(selection.count + 1, sizeof(void *));
+
+    for (size_t i = 0; i < selection.count; i++) {
+        const struct node *node = nodes_at(request->head, selection.indexes[i]);
+
+        if (!node->config->services.init && !is_waiting(status_of(node)))
+            continue;
+        pb__services_listing__row__init(&rows[i]);
+        rows[i].node = node->name;
+        rows[i].status = status_of(node);
+        pointers[reply.n_rows++] = &rows[i];
+    }
+    reply.rows = pointers;
+    request_reply(request, &reply.base);
+    return 0;
+}
+
+static int move(struct request *request, struct error *err)
+{
+    const Pb__ServicesMove *message = request->message;
+    AUTO_SELECTION struct node_selection selection = { 0 };
+    Pb__ServicesMove notice = PB__SERVICES_MOVE__INIT;
+
+    if (cluster_select(request->head->cluster, message->nodes, &selection, err) < 0)
+        return error_result(err);
+    log_info("%s moves the services of %s", request->user->name, message->nodes);
+    for (size_t i = 0; i < selection.count; i++) {
+        struct node *node = nodes_at(request->head, selection.indexes[i]);
+
+        if (is_waiting(status_of(node)))
+            conn_notify(node->link, &notice.base);
+    }
+    request_reply(request, NULL);
+    return 0;
+}
+
+static int tell_time(struct request *request, UNUSED struct error *err)
+{
+    Pb__ClockNow reply = PB__CLOCK_NOW__INIT;
+    struct timespec now;
+
+    clock_gettime(CLOCK_REALTIME, &now);
+    reply.wall_ns = now.tv_sec * INT64_C(1000000000) + now.tv_nsec;
+    request_reply(request, &reply.base);
+    return 0;
+}
+
+/* The nodes that have one problem. */
+struct complaint {
+    char *text;
+    struct strlist nodes;
+};
+
+/* Takes the text. */
+static void complain(struct map *complaints, const struct node *node, char *text)
+{
+    struct complaint *complaint = map_get(complaints, text);
+
+    if (!complaint) {
+        complaint = xcalloc(1, sizeof(*complaint));
+        complaint->text = xstrdup(text);
+        map_put(complaints, text, complaint);
+    }
+    strlist_add(&complaint->nodes, node->name);
+    free(text);
+}
+
+static void add_status(struct head *head, struct head_status *status)
+{
+    struct map complaints = { 0 };
+    struct complaint *complaint;
+    size_t shown = 0;
+
+    for (size_t i = 0; i < head->cluster->n_nodes; i++) {
+        const struct node *node = nodes_at(head, i);
+        const Pb__ServicesStatus *own = status_of(node);
+
+        if (own && *own->files_problem)
+            complain(&complaints, node, xstrdup(own->files_problem));
+        if (is_waiting(own))
+            complain(&complaints, node,
+                     xasprintf("the services of %s still run: %s", own->image, own->detail));
+    }
+    for (struct map_cursor at = map_start(&complaints); (complaint = map_next(&at));) {
+        AUTO_FREE char *nodes = hostlist_compress(complaint->nodes.items, complaint->nodes.count);
+
+        if (shown++ < MAX_PROBLEMS)
+            strlist_addf(&status->problems, "%s: %s", nodes, complaint->text);
+        strlist_free(&complaint->nodes);
+        free(complaint->text);
+    }
+    map_free(&complaints, free);
+}
+
+static const struct handler handlers[] = {
+    { &pb__services_list__descriptor, ROLE_USER | MESSAGE_QUERY, list },
+    { &pb__services_move__descriptor, ROLE_ADMIN, move },
+    { &pb__clock_get__descriptor, ROLE_NODE, tell_time },
+    { 0 },
+};
+
+const struct head_module services_module = { .handlers = handlers, .status = add_status };

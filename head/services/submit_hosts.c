@@ -1,0 +1,287 @@
+#include "head/services/submit_hosts.h"
+
+#include "base/clock.h"
+#include "base/hostlist.h"
+#include "base/log.h"
+#include "base/map.h"
+#include "base/strbuf.h"
+#include "base/text.h"
+#include "base/xalloc.h"
+#include "config/cluster.h"
+#include "config/scalars.h"
+#include "head/addresses.h"
+#include "head/db.h"
+#include "head/gate.h"
+#include "head/request.h"
+#include "proto/node.pb-c.h"
+#include "proto/tls.h"
+
+#include <event2/event.h>
+#include <openssl/crypto.h>
+#include <openssl/rand.h>
+#include <openssl/sha.h>
+
+#define SECRET_SIZE 16
+#define HEARTBEAT_MS 5000
+#define SILENT_MS 60000
+
+struct submit_host {
+    char name[HOSTLIST_MAX_NAME_LENGTH + 1];
+    char secret_hash[FINGERPRINT_SIZE]; /* of the last token, also once it is used */
+    int64_t secret_expires;             /* 0 once it is used */
+    char key_hash[FINGERPRINT_SIZE];
+    int64_t joined_at;
+    struct peer *peer;
+    struct event *silence; /* while it has a peer */
+};
+
+struct submit_hosts {
+    struct map by_name;
+};
+
+int submit_host_vouch(uid_t uid, struct error *err)
+{
+    if (uid != 0)
+        return 0;
+    error_set(err, EPERM, "root on a submit host may look, but not submit or change anything");
+    return error_hint(err, "run this as an ordinary user, or on the head");
+}
+
+void submit_host_unlink(struct submit_host *host)
+{
+    host->peer = NULL;
+    event_free(take_ptr(&host->silence));
+}
+
+static void on_silence(UNUSED int fd, UNUSED short what, void *host)
+{
+    peer_close(((struct submit_host *)host)->peer);
+}
+
+static struct submit_host *find(const struct head *head, const char *name)
+{
+    return map_get(&head->submit_hosts->by_name, name);
+}
+
+static struct submit_host *find_or_add(struct head *head, const char *name)
+{
+    struct submit_host *host = find(head, name);
+
+    if (!host) {
+        host = xcalloc(1, sizeof(*host));
+        text_copy(host->name, sizeof(host->name), name);
+        map_put(&head->submit_hosts->by_name, name, host);
+    }
+    return host;
+}
+
+static void save(struct head *head, const struct submit_host *host)
+{
+    db_write(head->db, "INSERT OR REPLACE INTO submit_hosts VALUES (?, ?, ?, ?, ?)",
+             DB_TEXT(host->name), DB_TEXT(host->secret_hash), DB_INT(host->secret_expires),
+             DB_TEXT(host->key_hash), DB_INT(host->joined_at));
+}
+
+static void hash_secret(const char *secret, char hex[FINGERPRINT_SIZE])
+{
+    uint8_t digest[SHA256_DIGEST_LENGTH];
+
+    SHA256((const uint8_t *)secret, strlen(secret), digest);
+    text_to_hex(digest, sizeof(digest), hex);
+}
+
+static int invite(struct request *request, struct error *err)
+{
+    const Pb__SubmitHostInvite *message = request->message;
+    struct head *head = request->head;
+    size_t n_addresses = 0;
+    AUTO_FREE uint32_t *addresses = head_boot_addresses(head->cluster, &n_addresses);
+    Pb__SubmitHostToken reply = PB__SUBMIT_HOST_TOKEN__INIT;
+    uint8_t random[SECRET_SIZE];
+    char secret[2 * SECRET_SIZE + 1];
+    const char *name;
+
+    if (parse_node_name(NULL, message->name, &name, err) < 0 ||
+        db_check_writable(head->db, err) < 0)
+        return error_result(err);
+    if (cluster_find_node(head->cluster, name))
+        return error_set(err, EEXIST, "%s is a node, and nodes need no token", name);
+    if (!n_addresses) {
+        error_set(err, ENOENT, "the head has no boot network for a host to reach it on");
+        return error_hint(err, "apply a configuration first");
+    }
+    if (RAND_priv_bytes(random, sizeof(random)) != 1)
+        return openssl_error(err, "cannot make a token");
+    text_to_hex(random, sizeof(random), secret);
+
+    struct submit_host *host = find_or_add(head, name);
+    AUTO_FREE char *token = xasprintf("drover1:%s:%s:%s:%s", ipv4_text(addresses[0]).text,
+                                      head->ca_fingerprint, name, secret);
+
+    hash_secret(secret, host->secret_hash);
+    host->secret_expires = time(NULL) + message->valid_s;
+    save(head, host);
+    reply.token = token;
+    request_reply_durable(request, &reply.base);
+    return 0;
+}
+
+static int check_token(const struct submit_host *host, const char *secret, const char *key_hash,
+                       struct error *err)
+{
+    char hash[FINGERPRINT_SIZE];
+
+    hash_secret(secret, hash);
+    if (!host || CRYPTO_memcmp(hash, host->secret_hash, sizeof(hash)) != 0)
+        return error_set(err, EACCES, "the head does not know this token");
+    /* The same key again is a host that missed the answer. */
+    if (!host->secret_expires && !streq(key_hash, host->key_hash))
+        return error_set(err, EACCES, "this token has been used");
+    if (host->secret_expires && host->secret_expires <= time(NULL))
+        return error_set(err, EACCES, "this token has expired");
+    return 0;
+}
+
+static int join(struct request *request, struct error *err)
+{
+    const Pb__SubmitHostJoin *message = request->message;
+    struct head *head = request->head;
+    struct submit_host *host = find(head, message->name);
+    struct address_text from = ipv4_text(request->peer->address);
+    AUTO_IDENTITY struct identity identity = { 0 };
+    AUTO_STRBUF struct strbuf der = { 0 };
+    Pb__Enrolled reply = PB__ENROLLED__INIT;
+    char key_hash[FINGERPRINT_SIZE];
+
+    if (request->peer->submit_host)
+        return error_set(err, EPROTO, "this host has joined already");
+    if (identity_read_public_key(&identity, message->public_key.data, message->public_key.len,
+                                 err) < 0 ||
+        identity_certify(&identity, host ? host->name : "unknown", CERTIFICATE_NODE,
+                         gate_authority(head), err) < 0)
+        return error_result(err);
+    certificate_key_fingerprint(identity.certificate, key_hash);
+    if (check_token(host, message->secret, key_hash, err) < 0) {
+        log_warning("refused a submit host at %s: %s", from.text, err->cause);
+        return error_hint(err, "make another with 'drover submit-host token'");
+    }
+    if (host->peer)
+        peer_close(host->peer);
+    text_copy(host->key_hash, sizeof(host->key_hash), key_hash);
+    host->secret_expires = 0;
+    host->joined_at = time(NULL);
+    save(head, host);
+    log_info("the submit host %s joined from %s with the key %s", host->name, from.text, key_hash);
+    identity_write_certificate(&identity, &der);
+    reply.certificate = message_bytes(&der);
+    request_reply_durable(request, &reply.base);
+    return 0;
+}
+
+static int authenticate(struct peer *peer, struct error *err)
+{
+    const X509 *certificate = tls_peer_certificate(peer->conn);
+    char name[HOSTLIST_MAX_NAME_LENGTH + 1] = "", key_hash[FINGERPRINT_SIZE] = "";
+
+    if (certificate) {
+        certificate_name(certificate, name, sizeof(name));
+        certificate_key_fingerprint(certificate, key_hash);
+    }
+
+    struct submit_host *host = certificate ? find(peer->head, name) : NULL;
+
+    if (!host || !streq(host->key_hash, key_hash))
+        return error_set(err, EKEYREJECTED, "this key is not that of a submit host");
+    if (host->peer)
+        peer_close(host->peer);
+    host->peer = peer;
+    host->silence = evtimer_new(peer->head->base, on_silence, host);
+    peer_attach_submit_host(peer, host);
+    return 0;
+}
+
+static int hello(struct request *request, struct error *err)
+{
+    Pb__Welcome welcome = PB__WELCOME__INIT;
+
+    if (!request->peer->submit_host && authenticate(request->peer, err) < 0)
+        return error_result(err);
+    evtimer_add(request->peer->submit_host->silence, TIMEVAL_MS(SILENT_MS));
+    welcome.now_ms = clock_wall_ms();
+    welcome.cluster = (char *)request->head->cluster->name;
+    welcome.heartbeat_ms = HEARTBEAT_MS;
+    request_reply(request, &welcome.base);
+    return 0;
+}
+
+static int remove_host(struct request *request, struct error *err)
+{
+    const char *name = ((const Pb__SubmitHostRemove *)request->message)->name;
+    AUTO_FREE struct submit_host *host = map_remove(&request->head->submit_hosts->by_name, name);
+
+    if (!host)
+        return error_set(err, ENOENT, "there is no submit host '%.100s'", name);
+    if (host->peer)
+        peer_close(host->peer);
+    db_write(request->head->db, "DELETE FROM submit_hosts WHERE name = ?", DB_TEXT(name));
+    request_reply_durable(request, NULL);
+    return 0;
+}
+
+static const char *state_of(const struct submit_host *host)
+{
+    if (host->joined_at)
+        return host->peer ? "linked" : "away";
+    return host->secret_expires > time(NULL) ? "invited" : "expired";
+}
+
+static int list(struct request *request, UNUSED struct error *err)
+{
+    AUTO_MESSAGE Pb__SubmitHostListing *reply = xmalloc(sizeof(*reply));
+    struct submit_host *host;
+
+    pb__submit_host_listing__init(reply);
+    for (struct map_cursor at = map_start(&request->head->submit_hosts->by_name);
+         (host = map_next(&at));) {
+        Pb__SubmitHostListing__Row row = PB__SUBMIT_HOST_LISTING__ROW__INIT;
+        struct address_text address = ipv4_text(host->peer ? host->peer->address : 0);
+
+        row.name = host->name;
+        row.state = (char *)state_of(host);
+        row.address = host->peer ? address.text : "";
+        row.joined_at = host->joined_at;
+        *ARRAY_PUSH(reply->rows, reply->n_rows) = message_copy(&row.base);
+    }
+    request_reply(request, &reply->base);
+    return 0;
+}
+
+static int load(sqlite3_stmt *row, void *head, UNUSED struct error *err)
+{
+    struct submit_host *host = find_or_add(head, db_text(row, 0));
+
+    text_copy(host->secret_hash, sizeof(host->secret_hash), db_text(row, 1));
+    host->secret_expires = sqlite3_column_int64(row, 2);
+    text_copy(host->key_hash, sizeof(host->key_hash), db_text(row, 3));
+    host->joined_at = sqlite3_column_int64(row, 4);
+    return 0;
+}
+
+static int start(struct head *head, struct error *err)
+{
+    head->submit_hosts = xcalloc(1, sizeof(*head->submit_hosts));
+    return db_query(head->db, load, head, err,
+                    "SELECT name, secret_hash, secret_expires, key_hash, joined_at"
+                    " FROM submit_hosts ORDER BY name");
+}
+
+static const struct handler handlers[] = {
+    { &pb__submit_host_invite__descriptor, ROLE_ADMIN, invite },
+    { &pb__submit_host_remove__descriptor, ROLE_ADMIN, remove_host },
+    { &pb__submit_host_list__descriptor, ROLE_ADMIN | MESSAGE_QUERY, list },
+    { &pb__submit_host_join__descriptor, ROLE_STRANGER, join },
+    { &pb__submit_host_hello__descriptor, ROLE_STRANGER, hello },
+    { 0 },
+};
+
+const struct head_module submit_hosts_module = { .start = start, .handlers = handlers };
