@@ -4,6 +4,7 @@
 #include "base/error.h"
 #include "base/fs.h"
 #include "base/log.h"
+#include "base/prompt.h"
 #include "base/workers.h"
 #include "base/xalloc.h"
 #include "head/db_check.h"
@@ -68,6 +69,11 @@ static int commit(struct sql *sql, const struct batch *batch, struct error *err)
     if (result < 0)
         sql_run(sql, "ROLLBACK", DB_VALUES(), NULL, NULL, &ignored);
     return result;
+}
+
+static void set_up_thread(UNUSED void *arg)
+{
+    prompt_thread(PROMPT_HEAD_BOOST);
 }
 
 static void commit_on_thread(void *arg)
@@ -253,6 +259,7 @@ int db_open(struct event_base *base, const char *path, struct db **out, struct e
     db->path = xstrdup(path);
     reserve_open(&db->reserve, path);
     db->thread = workers_new(base, 1);
+    workers_submit(db->thread, set_up_thread, NULL, NULL);
     db->flush = evtimer_new(base, on_flush, db);
     pthread_key_create(&db->reader, close_reader);
     *out = db;

@@ -4,6 +4,12 @@
 #include "proto/arena.h"
 #include "proto/client.h"
 
+#include <sys/resource.h>
+
+/* A listing this long takes a core for a while, and lets short commands go first. */
+#define LONG_LISTING_PAGES 50
+#define LONG_LISTING_NICE 5
+
 struct pages {
     struct client client;
     Pb__QueueList request;
@@ -11,6 +17,7 @@ struct pages {
     Pb__QueuePage *owned; /* the page, unless it is in the arena */
     struct arena arena;
     struct strbuf cursor;
+    size_t count;
 };
 
 static void pages_free(struct pages *pages)
@@ -38,6 +45,8 @@ static const Pb__QueuePage *next_page(struct pages *pages, struct error *err)
 {
     message_free(take_ptr(&pages->owned));
     arena_clear(&pages->arena);
+    if (++pages->count == LONG_LISTING_PAGES && getpriority(PRIO_PROCESS, 0) < LONG_LISTING_NICE)
+        setpriority(PRIO_PROCESS, 0, LONG_LISTING_NICE);
 
     const Pb__QueuePage *page = receive_asked(pages);
 
