@@ -101,20 +101,34 @@ bool spool_lock(int claim)
     return flock(claim, LOCK_EX | LOCK_NB) == 0;
 }
 
+/* Fails with errno set. */
+static int remove_traces(const char *folder)
+{
+    DIR *dir = opendir(folder);
+    int failure = dir ? 0 : errno;
+
+    for (struct dirent *entry; !failure && (entry = readdir(dir));) {
+        const char *name = entry->d_name;
+
+        if (name[0] != '.' && !streq(name, SPOOL_LAUNCH) && !streq(name, SPOOL_SOCKET) &&
+            unlinkat(dirfd(dir), name, 0) < 0)
+            failure = errno;
+    }
+    if (dir)
+        closedir(dir);
+    errno = failure;
+    return failure ? -1 : 0;
+}
+
 int spool_refill(const char *folder, const ProtobufCMessage *setup, struct error *err)
 {
-    static const char *const stale[] = { SPOOL_CLAIM, SPOOL_RESULT, SPOOL_SCRATCH, SPOOL_LIMIT };
     AUTO_CLOSE int fd = open(spool_path(folder, SPOOL_LAUNCH).text, O_WRONLY | O_CLOEXEC);
     AUTO_STRBUF struct strbuf packed = { 0 };
 
     message_pack(setup, &packed);
     if (fd < 0 || fs_write_all(fd, packed.data, packed.length) < 0 ||
-        ftruncate(fd, (off_t)packed.length) < 0)
-        return error_set(err, errno, "cannot write %s/" SPOOL_LAUNCH ": %m", folder);
-    for (size_t i = 0; i < ARRAY_SIZE(stale); i++) {
-        if (unlink(spool_path(folder, stale[i]).text) < 0 && errno != ENOENT)
-            return error_set(err, errno, "cannot remove %s/%s: %m", folder, stale[i]);
-    }
+        ftruncate(fd, (off_t)packed.length) < 0 || remove_traces(folder) < 0)
+        return error_set(err, errno, "cannot use %s again: %m", folder);
     return 0;
 }
 

@@ -9,6 +9,7 @@
  *     step-N    empty while the step runs, then its StepResult
  *     result    the JobResult; the shepherd's last act
  *
+ * A folder named spare-N is that of a shepherd between two jobs, and holds no job.
  * Files are replaced in one step. They are in memory, and end with the boot that they belong to.
  */
 #pragma once

@@ -27,6 +27,7 @@ static void describe_purpose(const Pb__ShepherdSetup *setup, struct strbuf *out)
     launch.warning = NULL;
     launch.name = blank.name;
     launch.job_env = blank.job_env;
+    launch.ticket = blank.ticket;
     launch.array_job = launch.array_task = 0;
     launch.n_cores = launch.memory_mib = 0;
     launch.start_time = launch.time_limit_s = 0;

@@ -42,6 +42,11 @@ back_to_back() {
     [[ $(for job in "${jobs[@]}"; do output_of "$job"; done | xargs) == "first 500 last" ]]
 }
 
+@test "one user's scripts share a sandbox while they leave it untouched" {
+    user1 sbatch --wait -o /dev/null --array=1-40 --wrap 'stat -c %z /tmp >>sandboxes'
+    (($(sort -u "$(home_of user1)/sandboxes" | wc -l) < 20))
+}
+
 @test "scripts that follow each other share a keeper, which goes when the node is idle" {
     user1 sbatch --wait -o /dev/null --array=1-40 --wrap 'echo $PPID >>keepers'
     (($(sort -u "$(home_of user1)/keepers" | wc -l) < 20))
