@@ -39,7 +39,7 @@ struct db {
     pthread_key_t reader;
     struct event *flush;
     struct db_check check;
-    int64_t had_room_ms; /* when the disk was last seen not to be full */
+    int64_t had_room_ms;              /* when the disk was last seen not to be full */
     struct batch filling, committing; /* the thread has the second while `busy` */
     bool busy;
     struct reserve reserve;

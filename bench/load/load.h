@@ -1,4 +1,5 @@
-/* The load generator's made-up cluster, which bench/scale describes to the head in the same terms. */
+/* The load generator's made-up cluster, which bench/scale describes to the head in the same terms.
+ */
 #pragma once
 #include "base/command.h"
 

@@ -1,4 +1,5 @@
-/* Machines that are switched on together: each gets its address by DHCP, and then its boot script. */
+/* Machines that are switched on together: each gets its address by DHCP, and then its boot script.
+ */
 #include "base/address.h"
 #include "base/clock.h"
 #include "base/daemon.h"

@@ -117,7 +117,8 @@ int jobs_restore(struct jobs *jobs, struct error *err)
     if (db_query(jobs->db, id_from_row, &jobs->next_id, err, "SELECT next_id FROM job_counter") <
             0 ||
         usage_restore(jobs, err) < 0 || reservations_restore(jobs, err) < 0 ||
-        db_query(jobs->db, restore_job, &restoring, err, "SELECT record FROM live_jobs ORDER BY id") < 0)
+        db_query(jobs->db, restore_job, &restoring, err,
+                 "SELECT record FROM live_jobs ORDER BY id") < 0)
         return error_result(err);
 
     /* A dependency may name any other job, so all have to be there first. */

@@ -2,8 +2,8 @@
 #pragma once
 #include "base/strbuf.h"
 #include "head/jobs/job.h"
-#include "proto/token.h"
 #include "proto/core.pb-c.h"
+#include "proto/token.h"
 
 /* The job that this user's token has already made, or 0. */
 int submission_find(struct jobs *jobs, uint32_t uid, const Pb__Submit *submit, uint64_t *id,

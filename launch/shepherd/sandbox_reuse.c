@@ -107,7 +107,8 @@ int reusable_make(struct reusable *reusable, const Pb__ShepherdSetup *setup, con
         int result = sandbox_make(setup, folder, sandbox, err);
 
         /* Root can change the mounts, and what is on a scratch disk is the job's alone. */
-        if (result < 0 || !setup->launch->batch || setup->launch->user->uid == 0 || fs_exists(spool_path(folder, SPOOL_SCRATCH).text))
+        if (result < 0 || !setup->launch->batch || setup->launch->user->uid == 0 ||
+            fs_exists(spool_path(folder, SPOOL_SCRATCH).text))
             return result;
         note_new(reusable, sandbox, &purpose);
     }

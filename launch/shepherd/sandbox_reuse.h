@@ -1,6 +1,6 @@
 /*
- * A sandbox that one job left just as it found it can serve the same user's next job. Making one and
- * taking it down costs as much as an empty script does.
+ * A sandbox that one job left just as it found it can serve the same user's next job. Making one
+ * and taking it down costs as much as an empty script does.
  */
 #pragma once
 #include "base/strbuf.h"
@@ -11,7 +11,7 @@ struct reusable {
     struct strbuf purpose; /* all that the sandbox was made from; empty if there is none */
     struct sandbox kept;   /* between jobs; the shepherd has it during one */
     bool is_kept;
-    int own;            /* the job's tmpfs */
+    int own;             /* the job's tmpfs */
     uint64_t free_files; /* there, before the job ran */
     char *marker;
     int64_t until_ms; /* after which the node's mounts and accounts are looked at afresh */

@@ -42,7 +42,7 @@ struct shepherd {
     struct hook hook;
     struct script_keeper script_keeper;
     struct step_record *script_record; /* shared with that keeper */
-    char *next_folder; /* once the agent has named it */
+    char *next_folder;                 /* once the agent has named it */
 
     struct map running; /* struct running_step, by its keeper's process id */
     struct map ports;   /* of every step that was ever launched, by its number */

@@ -81,7 +81,8 @@ static void complete(Pb__JobInfo *info, const Pb__QueuedJob *queued)
 int queue_stream(const struct selection *selection, Pb__JobList request,
                  void (*take)(const struct job_row *row, void *arg), void *arg, struct error *err)
 {
-    AUTO(pages_free) struct pages pages = { .client = CLIENT_INIT, .request = PB__QUEUE_LIST__INIT };
+    AUTO(pages_free)
+    struct pages pages = { .client = CLIENT_INIT, .request = PB__QUEUE_LIST__INIT };
     AUTO_ARENA struct arena arena = { 0 };
     Pb__JobFilter filter = selection_filter(selection);
 
@@ -94,8 +95,8 @@ int queue_stream(const struct selection *selection, Pb__JobList request,
             return error_result(err);
         for (size_t i = 0; i < page->n_jobs; i++, arena_clear(&arena)) {
             const Pb__QueuedJob *queued = page->jobs[i];
-            Pb__JobInfo *info =
-                arena_unpack(&arena, &pb__job_info__descriptor, queued->info.data, queued->info.len);
+            Pb__JobInfo *info = arena_unpack(&arena, &pb__job_info__descriptor, queued->info.data,
+                                             queued->info.len);
 
             if (!info)
                 return error_set(err, EBADMSG, "the head sent a damaged job");

@@ -130,7 +130,7 @@ static int show_queue(const struct options *options, const struct selection *sel
 }
 
 static int show_loaded(const struct options *options, const struct selection *selection,
-                            Pb__JobList request, struct listing *listing, struct error *err)
+                       Pb__JobList request, struct listing *listing, struct error *err)
 {
     AUTO_JOB_ROWS struct job_rows rows = { 0 };
     int result = job_rows_load(&rows, selection, request, err);

@@ -157,7 +157,8 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test_setup_teardown(a_callback_runs_only_when_others_can_read_the_write, set_up,
                                         tear_down),
-        cmocka_unit_test_setup_teardown(damage_in_a_large_database_is_found_after_the_start, set_up, tear_down),
+        cmocka_unit_test_setup_teardown(damage_in_a_large_database_is_found_after_the_start, set_up,
+                                        tear_down),
         cmocka_unit_test_setup_teardown(
             a_lost_emptied_or_damaged_database_is_not_taken_for_a_new_one, set_up, tear_down),
         cmocka_unit_test(migrations_keep_data_and_are_all_or_nothing),
