@@ -46,6 +46,8 @@ static int forget(const struct invocation *call, struct error *err)
 {
     Pb__DiscoveryForget request = PB__DISCOVERY_FORGET__INIT;
 
+    if (strchr(call->argv[0], '@') && command_confirm(call, "forget the machines of a whole group of nodes", err) < 0)
+        return error_result(err);
     request.nodes = call->argv[0];
     return change(&request.base, err);
 }
@@ -176,6 +178,7 @@ const struct command node_forget_command = {
     .summary = "Free names from their machines, as for a new mainboard\n"
                "Each goes to the next new machine that boots. No running job is touched.",
     .example = "drover node forget n007 && drover power on n007",
+    .options = COMMAND_OPTIONS(COMMAND_OPTION_YES),
     .min_args = 1,
     .max_args = 1,
     .run = forget,

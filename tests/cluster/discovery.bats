@@ -101,6 +101,8 @@ script_url() { echo "http://${3:-10.10.0.1}:7780/boot/script?mac=$1&serial=$(pri
 }
 
 @test "a new mainboard is a forget and a boot, although the old one's lease still runs" {
+    run -1 node forget @all </dev/null
+    prints 02:00:00:00:0a:03 node_field a3 mac
     node forget a3
     wait_until 10 gets_no_answer lan 02:00:00:00:0a:03
     prints "10.10.2.3 undionly.kpxe" ask lan 02:00:00:00:0a:33 --take
