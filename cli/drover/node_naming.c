@@ -46,7 +46,8 @@ static int forget(const struct invocation *call, struct error *err)
 {
     Pb__DiscoveryForget request = PB__DISCOVERY_FORGET__INIT;
 
-    if (strchr(call->argv[0], '@') && command_confirm(call, "forget the machines of a whole group of nodes", err) < 0)
+    if (strchr(call->argv[0], '@') &&
+        command_confirm(call, "forget the machines of a whole group of nodes", err) < 0)
         return error_result(err);
     request.nodes = call->argv[0];
     return change(&request.base, err);

@@ -43,7 +43,7 @@ teardown_file() { lab_down; }
 teardown() { lab_logs_if_failed; }
 
 @test "a node whose link comes up late boots all the same" {
-    wait_until 300 grep -qa 'No configuration methods succeeded\|Down (http' "$LAB/logs/n2.console"
+    wait_until 300 grep -qa 'No more network devices' "$LAB/logs/n2.console"
     diagnosed n2 "step 'address'" "no DHCP request"
     lab fault link-up n2
     wait_until 300 grep -qa drivers.cpio "$LAB/logs/n2.console"
