@@ -168,6 +168,9 @@ static int add_identity(const Pb__User *user, struct error *err)
         { "/etc/group", JOB_DIR "/group", identity_group },
     };
 
+    /* The head gives a user that it does not know a number for a name, which would hide SSSD's. */
+    if (!user->name[strspn(user->name, "0123456789")] && fs_exists("/var/lib/sss/pipes/nss"))
+        return 0;
     for (size_t i = 0; i < ARRAY_SIZE(files); i++) {
         AUTO_STRBUF struct strbuf image = { 0 };
 

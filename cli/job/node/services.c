@@ -4,6 +4,8 @@
 #include "base/fs.h"
 #include "base/site.h"
 #include "base/spawn.h"
+#include "base/strbuf.h"
+#include "base/text.h"
 #include "base/xalloc.h"
 #include "proto/client.h"
 #include "proto/core.pb-c.h"
@@ -46,17 +48,36 @@ static int in_services(const struct invocation *call, struct error *err)
     return pid < 0 ? pid : spawn_exit_code(spawn_wait(pid));
 }
 
+static int ask_agent(const char *user, struct error *err)
+{
+    Pb__SshAdmit request = PB__SSH_ADMIT__INIT;
+    AUTO_CLIENT struct client client = { .fd = local_connect(SITE_SSH_SOCKET, err) };
+
+    request.user = (char *)user;
+    if (client.fd < 0)
+        return client.fd;
+    return client_call(&client, &request.base, &pb__ok__descriptor, NULL, err);
+}
+
+/* A user whom only the nodes know has jobs under a number. This program has no name service. */
+static bool has_job_by_number(const char *user)
+{
+    AUTO_STRBUF struct strbuf uid = { 0 };
+    struct error ignored;
+
+    return spawn_capture(&(struct spawn){ .argv = SPAWN_ARGV("id", "-u", "--", user) }, &uid,
+                         &ignored) == 0 &&
+           uid.length && ask_agent(text_trim(uid.data), &ignored) == 0;
+}
+
 /* pam_exec shows the user what this prints. */
 static int ssh_admit(UNUSED const struct invocation *call, struct error *err)
 {
-    Pb__SshAdmit request = PB__SSH_ADMIT__INIT;
-    AUTO_CLIENT struct client client = CLIENT_INIT;
+    const char *user = getenv("PAM_USER");
 
-    request.user = getenv("PAM_USER");
-    if (!request.user)
+    if (!user)
         return error_usage(err, "PAM_USER is not set: this is for sshd's PAM stack");
-    client.fd = MAX(local_connect(SITE_SSH_SOCKET, err), -1);
-    if (client.fd >= 0 && client_call(&client, &request.base, &pb__ok__descriptor, NULL, err) == 0)
+    if (ask_agent(user, err) == 0 || has_job_by_number(user))
         return 0;
     printf("Access denied: %s.\n", err->cause);
     return 1;
