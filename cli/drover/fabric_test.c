@@ -206,7 +206,8 @@ static int run_pairs(struct session *session, const struct trial *trial,
     return result;
 }
 
-static int run_rounds(struct session *session, struct trial *trial, bool only_slow, struct error *err)
+static int run_rounds(struct session *session, struct trial *trial, bool only_slow,
+                      struct error *err)
 {
     struct trial_pair *batch[PAIRS_AT_ONCE];
 

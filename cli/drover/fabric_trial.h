@@ -11,7 +11,7 @@ struct trial_pair {
     Pb__LinkTestResult *result; /* with a sample for each size; NULL if it failed */
     char *failure;              /* or NULL */
     char *slowness;             /* how it falls behind the others, or NULL */
-    bool lags; /* if it is slow, that is only in its latency */
+    bool lags;                  /* if it is slow, that is only in its latency */
     const char *suspect;        /* the one of its nodes whose other pair is bad too, or NULL */
 };
 
