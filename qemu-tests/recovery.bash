@@ -1,7 +1,8 @@
 # What the tests of faults share. Their jobs report through files in user1's home.
 # shellcheck disable=SC2016,SC2034 # the jobs' shells expand these; the tests read JOB
 
-load ../tests/helpers
+# shellcheck source=tests/helpers.bash
+source "$(dirname "${BASH_SOURCE[0]}")/../tests/helpers.bash"
 
 in_home() { cd "$(home_of user1)" || return; }
 

@@ -34,7 +34,7 @@ admitted() { awk -v role="$1" '$1 == role { print $2 }' <<<"$output" | sort | xa
     busy user1 n2
     take_key n2
     run -0 probe matrix "$(uid_of user1)" "$(uid_of user2)"
-    prints "Enrol Hello" admitted stranger
+    prints "Enrol Hello SubmitHostHello SubmitHostJoin" admitted stranger
     [[ $(admitted admin) == *ConfigApply* && $(admitted node-for-user) == *Submit* ]]
     for role in user node node-for-user node-for-root; do
         [[ ! $(admitted "$role") =~ ConfigApply|NodeCall|NodeDrain|ImageImport|BackupTake|AuditList ]]
@@ -67,6 +67,20 @@ admitted() { awk -v role="$1" '$1 == role { print $2 }' <<<"$output" | sort | xa
     run -1 send through-node "$(uid_of user1)" JobScriptGet "job: $JOB"
     job_is "$JOB" RUNNING
     prints "$boot ready null" eval 'echo $(node_field n1 boot_id) $(node_field n1 state) $(node_field n1 drained)'
+}
+
+@test "with its own key, a node gets its own secrets and no other's" {
+    echo hush >"$BATS_TEST_TMPDIR/key"
+    apply_edited "s|^  login1:\$|&\n    files: {/run/login.key: {source: key, secret: true}}|"
+    take_key login1
+    says 'path="/run/login.key"' send node 0 FilesGet ''
+    give_key_back login1
+    take_key n2
+    run -0 send node 0 FilesGet ''
+    [[ $output == NodeFiles* && $output != *login.key* ]]
+    run -1 send through-node 0 FilesGet ''
+    run -1 send head "$(uid_of user1)" FilesGet ''
+    run -1 grep -a hush "$LAB/logs/droverd.log" <(on_head drover audit --last 5)
 }
 
 @test "root on a node submits neither as root nor, outside a login node, as a user without a job" {
