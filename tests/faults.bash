@@ -12,6 +12,7 @@ scheduler: {lost_after: 1s, kill_wait: 1s}
 END
     mkdir "$LAB/work"
     cd "$LAB/work" || return
+    touch accepted
 }
 
 # strike FAULT FIRST STEP: see faults/rounds.
@@ -35,8 +36,8 @@ charges_add_up() {
 nothing_is_lost() {
     local warnings
     wait_until 60 queue_is_empty &&
-        diff <(sort -n jobs | sed 's/$/|COMPLETED/') <(all_jobs JobID,State --duplicates) &&
-        diff <(sort -n jobs) <(sort -n ran) &&
+        diff <(sort -n accepted | sed 's/$/|COMPLETED/') <(all_jobs JobID,State --duplicates) &&
+        diff <(sort -n accepted) <(sort -n ran) &&
         charges_add_up || return
     on_head drover image list --json | jq -r '.[].name' | sort >listed
     prints "" comm -23 <(sort images) listed || return
@@ -73,7 +74,7 @@ submit_mix() {
             [5-6]) set -- --wrap "$note; sleep 1" ;;
             *) set -- -c $((RANDOM % 2 + 1)) --wrap "$note" ;;
             esac
-            sbatch --parsable --output=/dev/null "$@" >>jobs || exit
+            sbatch --parsable --output=/dev/null "$@" >>accepted || exit
             # So that the jobs are spread over the faults, not all queued before the first.
             while ((i % 50 == 0 && $(squeue --noheader | wc -l) > 100)); do sleep 0.1; done
         done' "$1" "$2"
@@ -83,7 +84,7 @@ few_are_left() { (($(on_head squeue --noheader | wc -l) < 20)); }
 
 # chaos JOBS NODES HEAD: $CHAOS_SEED picks the jobs and the faults; their timing is the machine's.
 chaos() {
-    local seed=$((${CHAOS_SEED:-1} + $(cat jobs 2>/dev/null | wc -l))) havoc status=0
+    local seed=$((${CHAOS_SEED:-1} + $(wc -l <accepted))) havoc status=0
     rm -f calm
     cause_havoc "$seed" "$2" "$3" 3>&- &
     havoc=$!
@@ -97,7 +98,7 @@ chaos() {
 chaos_lost_nothing() {
     all_jobs JobID,State --duplicates | awk -F '|' '{ print $1, $2, attempts[$1]++ }' >recorded
     # Each job completed once, whatever became of its earlier attempts.
-    diff <(sort -n jobs) <(awk '$2 == "COMPLETED" { print $1 }' recorded | sort -n)
+    diff <(sort -n accepted) <(awk '$2 == "COMPLETED" { print $1 }' recorded | sort -n)
     # No attempt ran twice, each that ran is on record, and the one that completed did run.
     prints "" uniq -d <(sort ran)
     prints "" comm -23 <(sort ran) <(awk '{ print $1, $3 }' recorded | sort)
@@ -108,6 +109,6 @@ chaos_lost_nothing() {
     charges_add_up
     run ! grep 'droverd ended with status' "$LAB/logs/supervisor.log"
     run ! grep -E 'agent ended with status (134|139)' "$LAB"/logs/n*.log
-    echo "# $(wc -l <jobs) jobs, $(wc -l <recorded) attempts; faults:" \
+    echo "# $(wc -l <accepted) jobs, $(wc -l <recorded) attempts; faults:" \
         "$(awk '{ print $3 }' "$LAB/logs/supervisor.log" | sort | uniq -c | xargs)" >&3
 }

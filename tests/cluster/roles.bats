@@ -71,9 +71,9 @@ admitted() { awk -v role="$1" '$1 == role { print $2 }' <<<"$output" | sort | xa
 
 @test "with its own key, a node gets its own secrets and no other's" {
     echo hush >"$BATS_TEST_TMPDIR/key"
-    apply_edited "s|^  login1:\$|&\n    files: {/run/login.key: {source: key, secret: true}}|"
+    apply_edited "s|^  login1:\$|&\n    files: {/etc/login.key: {source: key, secret: true}}|"
     take_key login1
-    says 'path="/run/login.key"' send node 0 FilesGet ''
+    says 'path="/etc/login.key"' send node 0 FilesGet ''
     give_key_back login1
     take_key n2
     run -0 send node 0 FilesGet ''
