@@ -105,7 +105,7 @@ static void no_name_can_drive_a_terminal_or_break_json(UNUSED void **state)
     AUTO_FREE char *empty = print(LISTING_JSON, listing_add_letters, "%n", "", odd, 0);
     json_t *array = json_loads(text, 0, NULL);
 
-    assert_string_equal(plain, "NAME\na?[2J????\xff\n");
+    assert_string_equal(plain, "NAME\na?[2J?????\n");
     assert_null(strpbrk(text, "\x1b\x9b\xff"));
     assert_int_equal(json_integer_value(json_object_get(json_array_get(array, 0), "legs")), 2);
     assert_true(json_is_null(json_object_get(json_array_get(array, 1), "name")));
