@@ -3,6 +3,7 @@
 #include "base/clock.h"
 #include "base/error.h"
 #include "base/fs.h"
+#include "base/kernel_messages.h"
 #include "base/log.h"
 #include "base/site.h"
 #include "base/strbuf.h"
@@ -11,7 +12,6 @@
 #include "proto/nodelog.pb-c.h"
 
 #include <event2/event.h>
-#include <fcntl.h>
 #include <inttypes.h>
 #include <pthread.h>
 #include <stdio.h>
@@ -20,7 +20,6 @@
 /* The number of the first kernel message that the head lacks, for the next agent of this boot. */
 #define POSITION_FILE SITE_AGENT_DIR "/kernel-log-position"
 #define MAX_WAITING (256 * KIB)
-#define MAX_RECORD 8192
 #define BATCH_SIZE (32 * KIB) /* and one more line */
 #define GATHER_MS 250
 #define RETRY_MS 5000
@@ -72,43 +71,30 @@ static void take_own_lines(void)
     pthread_mutex_unlock(&book.lock);
 }
 
-/* A record is "PRIORITY,NUMBER,MICROSECONDS,FLAGS;TEXT\n", and then lines of attributes. */
-static void add_kernel_record(char *record)
+static void add_kernel_message(const struct kernel_message *message)
 {
-    const char *text = strchr(record, ';');
-    char *at = strchr(record, ',');
-
-    if (!text || !at)
-        return;
-
-    uint64_t number = strtoull(at + 1, &at, 10), uptime_us = strtoull(at + 1, NULL, 10);
-    int64_t wall_ms = clock_wall_ms() - clock_steady_ms() + (int64_t)(uptime_us / 1000);
+    int64_t wall_ms = clock_wall_ms() - clock_steady_ms() + (int64_t)(message->uptime_us / 1000);
     time_t seconds = wall_ms / 1000;
     char stamp[32];
     struct tm tm;
 
-    if (number < book.position)
-        return;
-    if (number > book.position)
-        strbuf_printf(&book.batch, "(%" PRIu64 " lines were lost here)\n", number - book.position);
-    book.position = number + 1;
+    if (message->sequence > book.position)
+        strbuf_printf(&book.batch, "(%" PRIu64 " lines were lost here)\n",
+                      message->sequence - book.position);
+    book.position = message->sequence + 1;
     strftime(stamp, sizeof(stamp), "%FT%T", gmtime_r(&seconds, &tm));
-    strbuf_printf(&book.batch, "%s.%03dZ kernel: %.*s\n", stamp, (int)(wall_ms % 1000),
-                  (int)strcspn(text + 1, "\n"), text + 1);
+    strbuf_printf(&book.batch, "%s.%03dZ kernel: %s\n", stamp, (int)(wall_ms % 1000),
+                  message->text);
 }
 
 /* The kernel's own buffer holds what the head has not been sent. */
 static void take_kernel_lines(void)
 {
-    char record[MAX_RECORD];
+    struct kernel_message message;
 
-    while (book.kernel_fd >= 0 && book.batch.length < BATCH_SIZE) {
-        ssize_t size = read(book.kernel_fd, record, sizeof(record) - 1);
-
-        if (size <= 0 && errno != EPIPE) /* which says that some were overwritten */
-            break;
-        record[MAX(size, 0)] = '\0';
-        add_kernel_record(record);
+    while (book.batch.length < BATCH_SIZE && kernel_messages_next(book.kernel_fd, &message)) {
+        if (message.sequence >= book.position)
+            add_kernel_message(&message);
     }
 }
 
@@ -186,7 +172,7 @@ static int start(struct agent *agent, struct error *err)
     book.timer = evtimer_new(agent->base, send_batch, NULL);
     event_add(event_new(agent->base, book.wake_fd, EV_READ | EV_PERSIST, on_logged, NULL), NULL);
     if (agent->owns_machine)
-        book.kernel_fd = open("/dev/kmsg", O_RDONLY | O_NONBLOCK | O_CLOEXEC);
+        book.kernel_fd = kernel_messages_open(true);
     /* At once, as the kernel's next words may be its last. */
     if (book.kernel_fd >= 0)
         book.kernel_readable = event_new(agent->base, book.kernel_fd, EV_READ, send_batch, NULL);

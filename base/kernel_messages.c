@@ -28,7 +28,8 @@ bool kernel_message_parse(const char *record, struct kernel_message *message)
     message->priority = strtoul(record, &end, 10);
     if (!text || *end != ',')
         return false;
-    message->sequence = strtoull(end + 1, NULL, 10);
+    message->sequence = strtoull(end + 1, &end, 10);
+    message->uptime_us = *end == ',' ? strtoull(end + 1, NULL, 10) : 0;
     for (text++; *text && *text != '\n' && length < sizeof(message->text) - 1; text++) {
         bool line_break = starts_with(text, "\\x0a");
 

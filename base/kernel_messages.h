@@ -4,6 +4,7 @@
 
 struct kernel_message {
     uint64_t sequence;
+    uint64_t uptime_us;
     unsigned priority; /* the facility times 8, plus the level: the kernel's own are 0 to 7 */
     char text[1024];   /* on one line */
 };
