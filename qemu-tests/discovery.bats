@@ -20,6 +20,7 @@ has_mac() { [[ $(node_field "$1" mac) == ??:* ]]; }
         wait_until 120 has_mac "$node"
     done
     LAB_DEADLINE=400 on_head drover node wait --timeout 390 @all
+    # shellcheck disable=SC2016 # for the node's shell
     prints $'n1 LAB0001\nn2 LAB0002\nn3 LAB0003' sort < <(
         on_head srun -N3 sh -c 'echo "$(hostname) $(cat /sys/class/dmi/id/product_serial)"'
     )

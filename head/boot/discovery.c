@@ -248,11 +248,12 @@ static bool consider(struct head *head, struct stranger *stranger, bool told_ser
     } else {
         found_by = "discovery";
     }
-    if (note)
+    if (note || !node) {
         replace(&stranger->note, note);
-    else
-        give_name(head, stranger, node, found_by);
-    return !note;
+        return false;
+    }
+    give_name(head, stranger, node, found_by);
+    return true;
 }
 
 static bool is_of_interest(const struct head *head, struct origin origin, bool boots)
