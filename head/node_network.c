@@ -128,6 +128,8 @@ static void add_default_routes(Pb__NetworkSetup *setup, const struct node_config
         const struct interface_config *interface = &node->interfaces[i];
         Pb__LinkSetup *link = find_link(setup, interface->link);
 
+        if (!interface->network)
+            continue;
         if (!has_v4 && interface->address && interface->network->gateway) {
             add_route4(link, 0, 0, interface->network->gateway);
             has_v4 = true;

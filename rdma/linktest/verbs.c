@@ -26,7 +26,7 @@ enum word { WORD_QP, WORD_LID, WORD_GID_HIGH, WORD_GID_LOW, WORD_KEY, WORD_ADDRE
         F(modify_qp) F(wc_status_str)
 
 struct verbs {
-#define DECLARE(name) __typeof__(ibv_##name) *name;
+#define DECLARE(name) __typeof__(ibv_##name) *(name);
     FUNCTIONS(DECLARE)
     struct ibv_context *context;
     struct ibv_port_attr port;

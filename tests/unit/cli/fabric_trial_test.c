@@ -36,7 +36,9 @@ static void the_link_that_explains_the_bad_pairs_is_named(UNUSED void **state)
           { 0 },
           "slow link: a on ib, in and out, over verbs: 25 Gbit/s, "
           "where others reach 100" },
-        { { 50, 50, 100 }, { 1, 1, 9 }, "slow link: b on ib, in and out, over verbs: 50 Gbit/s, where others reach 100|"
+        { { 50, 50, 100 },
+          { 1, 1, 9 },
+          "slow link: b on ib, in and out, over verbs: 50 Gbit/s, where others reach 100|"
           "slow link: from c to a on ib, over verbs: 9.0 us, where others take 1.0" },
         { { 100, 25 },
           { 0 },
