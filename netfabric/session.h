@@ -17,7 +17,7 @@ void session_close(struct session *session);
 int session_refresh(struct session *session, struct error *err);
 
 #define FOR_EACH_IN_CACHE(type, item, cache)                                                       \
-    for (__typeof__(type) *(item) = (type *)nl_cache_get_first(cache); item;                                  \
+    for (__typeof__(type) *(item) = (type *)nl_cache_get_first(cache); item;                       \
          (item) = (type *)nl_cache_get_next((struct nl_object *)(item)))
 #define FOR_EACH_LINK(link, session) FOR_EACH_IN_CACHE(struct rtnl_link, link, (session)->links)
 

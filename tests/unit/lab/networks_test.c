@@ -58,7 +58,8 @@ static void networks_share_a_switch_only_if_they_share_a_card(UNUSED void **stat
     const struct node_config *node = &cluster->nodes[0];
 
     assert_memory_equal(segments, expected, sizeof(expected));
-    assert_int_equal(segment_of_card(cluster, segments, node, node_find_interface(node, "eth1")), 3);
+    assert_int_equal(segment_of_card(cluster, segments, node, node_find_interface(node, "eth1")),
+                     3);
     assert_int_equal(segment_of_card(cluster, segments, node, node_find_interface(node, "spare")),
                      segment_spare(cluster));
 }
