@@ -35,6 +35,9 @@ void map_put_bytes(struct map *map, const void *key, size_t size, void *value)
         entry = xcalloc(1, sizeof(*entry) + size);
         memcpy(entry->key, key, size);
         HASH_ADD_KEYPTR(hh, map->entries, entry->key, size, entry);
+        /* By itself it lets chains grow to ten, and each link is a cache miss. */
+        if (entry->hh.tbl->num_items > entry->hh.tbl->num_buckets)
+            HASH_EXPAND_BUCKETS(hh, entry->hh.tbl, unused);
     }
     entry->value = value;
 }

@@ -5,6 +5,8 @@
 struct pool {
     void **blocks;
     size_t count;
+    char *room; /* what is left of the block that small things are cut from */
+    size_t room_size;
 };
 
 #define AUTO_POOL AUTO(pool_free)

@@ -229,8 +229,11 @@ static int open_checked(const char *path, struct db *db, struct error *err)
     if (used && lseek(fd, 0, SEEK_END) == 0)
         return error_set(err, EIO, "it is empty, but this head has had state");
     close_fd(&fd); /* later, this would drop SQLite's locks */
-    if (sql_open(path, true, &db->writer, err) < 0 ||
-        db_check_start(&db->check, path, db->writer, err) < 0 ||
+    if (sql_open(path, true, &db->writer, err) < 0)
+        return error_result(err);
+    /* A head that was killed may have left a long log. If this fails, later commits see to it. */
+    sql_run(db->writer, "PRAGMA wal_checkpoint(TRUNCATE)", DB_VALUES(), NULL, NULL, err);
+    if (db_check_start(&db->check, path, db->writer, err) < 0 ||
         schema_migrate(db->writer->handle, schema_steps, err) < 0)
         return error_result(err);
     return used ? 0 : fs_replace(marker, "", 0, 0600, true, err);

@@ -3,6 +3,7 @@
 #include "base/clock.h"
 #include "base/error.h"
 #include "base/log.h"
+#include "base/map.h"
 #include "base/text.h"
 #include "base/xalloc.h"
 #include "config/cluster.h"
@@ -29,6 +30,7 @@ struct node_links {
     int64_t returning_until_ms;
     struct event *send_setups;
     size_t next_setup; /* the index of the node that gets one next */
+    struct map hosts;  /* the text of /etc/hosts, by the head's address on a boot network */
 };
 
 /* The node whose current key the peer has proved that it holds. */
@@ -140,10 +142,15 @@ static int heartbeat(struct request *request, UNUSED struct error *err)
 
 static int hosts(struct request *request, UNUSED struct error *err)
 {
-    AUTO_FREE char *text = node_setup_hosts(request->head->cluster, request->node->config);
+    const struct node_config *config = request->node->config;
+    const uint32_t address = node_boot_interface(config)->network->head;
+    struct map *texts = &request->head->node_links->hosts;
     Pb__Hosts reply = PB__HOSTS__INIT;
 
-    reply.text = text;
+    /* Each node asks for the names of all, so making the text each time would be quadratic. */
+    if (!map_get_id(texts, address))
+        map_put_id(texts, address, node_setup_hosts(request->head->cluster, config));
+    reply.text = map_get_id(texts, address);
     request_reply(request, &reply.base);
     return 0;
 }
@@ -237,6 +244,7 @@ static void images_changed(struct head *head)
 
 static void config_applied(struct head *head, UNUSED const struct cluster *previous)
 {
+    map_free(&head->node_links->hosts, free);
     images_changed(head);
 }
 

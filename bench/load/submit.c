@@ -86,7 +86,7 @@ static void on_reply(const struct frame *reply, void *arg)
 static void send_next(struct submitters *all)
 {
     static char script[] = "#!/bin/sh\nexec ./simulate\n";
-    const uint64_t user = all->sent / BURST % all->n_users;
+    const uint64_t user = all->sent / BURST % MAX(all->n_users, 1);
     Pb__Submit submit = PB__SUBMIT__INIT;
     Pb__JobSpec spec = PB__JOB_SPEC__INIT;
     Pb__Resources resources = PB__RESOURCES__INIT;
