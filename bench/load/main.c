@@ -36,7 +36,7 @@ int load_dial(size_t node, uint16_t port, uint16_t head_port)
 static const struct command load = {
     .name = "load",
     .summary = "Simulate nodes and users against a head in a network namespace of its own.",
-    .example = "load submit 100000 1000",
+    .example = "load submit 100000 1000 1000",
     .subcommands = COMMAND_LIST(&nodes_command, &submit_command, &netboot_command),
 };
 

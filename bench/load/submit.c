@@ -23,7 +23,7 @@
 struct submitters {
     struct event_base *base;
     struct conn **users;
-    uint64_t n_users, total, sent, accepted;
+    uint64_t n_users, n_nodes, total, sent, accepted;
     struct error failure;
 };
 
@@ -48,7 +48,7 @@ static void make_env(char env[ENV_SIZE])
 }
 
 /* Mostly small jobs, and now and then a wide one that the others must be fitted around. */
-static void choose_size(Pb__Resources *resources)
+static void choose_size(Pb__Resources *resources, uint64_t n_nodes)
 {
     const long kind = lrand48() % 1000;
 
@@ -58,7 +58,8 @@ static void choose_size(Pb__Resources *resources)
         return;
     }
     resources->exclusive = true;
-    resources->min_nodes = resources->max_nodes = kind < 998 ? 1 + lrand48() % 16 : 100;
+    resources->min_nodes = kind < 998 ? 1 + lrand48() % 16 : 100;
+    resources->min_nodes = resources->max_nodes = MIN(resources->min_nodes, n_nodes);
 }
 
 static void send_next(struct submitters *all);
@@ -97,7 +98,7 @@ static void send_next(struct submitters *all)
     if (all->sent == all->total)
         return;
     make_env(env);
-    choose_size(&resources);
+    choose_size(&resources, all->n_nodes);
     snprintf(name, sizeof(name), "case-%" PRIu64, all->sent++);
     snprintf(folder, sizeof(folder), "/home/load%" PRIu64 "/study", user);
     files.output = "slurm-%j.out";
@@ -145,7 +146,8 @@ static int run(const struct invocation *call, struct error *err)
     static struct submitters all;
 
     if (load_count(call, 0, 100000000, &all.total, err) < 0 ||
-        load_count(call, 1, 10000, &all.n_users, err) < 0)
+        load_count(call, 1, 10000, &all.n_users, err) < 0 ||
+        load_count(call, 2, LOAD_MAX_NODES, &all.n_nodes, err) < 0)
         return error_result(err);
     all.base = daemon_loop_new();
     all.users = xcalloc(all.n_users, sizeof(*all.users));
@@ -167,10 +169,10 @@ static int run(const struct invocation *call, struct error *err)
 
 const struct command submit_command = {
     .name = "submit",
-    .usage = "JOBS USERS",
+    .usage = "JOBS USERS NODES",
     .summary = "Submit separate jobs, each with 4 KiB of environment of its own.",
-    .example = "load submit 100000 1000",
-    .min_args = 2,
-    .max_args = 2,
+    .example = "load submit 100000 1000 1000",
+    .min_args = 3,
+    .max_args = 3,
     .run = run,
 };
