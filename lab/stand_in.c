@@ -254,4 +254,5 @@ void stand_in_apply(struct stand_in *stand_in)
     rack_stand_in(stand_in);
     stand_in_files(stand_in);
     stand_in_disks(stand_in);
+    stand_in_checks(stand_in);
 }

@@ -22,3 +22,4 @@ void stand_in_apply(struct stand_in *stand_in);
 /* For its parts. `keys` are nested, and end with NULL. */
 void stand_in_set(struct stand_in *s, const char *const *keys, const struct value *value);
 void stand_in_files(struct stand_in *stand_in);
+void stand_in_checks(struct stand_in *stand_in); /* last, as it follows what the others skipped */

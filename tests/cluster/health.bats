@@ -21,15 +21,18 @@ nodes:
   n[1-2]:
     hardware: {cores: 2, memory: 1G}
     interfaces: {eth0: {network: mgmt, address: 10.10.1.1}}
-    mounts: {$POINT: {source: tmpfs, type: tmpfs}}
+    mounts:
+      $POINT: {source: tmpfs, type: tmpfs}
+      /no/such/share: {source: "server:/share", type: nfs4}
     checks:
       quick: {command: [$FLAGS/check, quick], every: 1s}
       rare: {command: [$FLAGS/check, rare], every: 1h, timeout: 77s}
       mounts: {timeout: 78s}
+      absent: {command: [test, -w, /no/such/share/a]}
 partitions:
   main: {nodes: "n[1-2]", default: true}
 END
-    lab_up --backend process --config "$BATS_FILE_TMPDIR/cluster.yaml"
+    lab_up --backend process --config "$BATS_FILE_TMPDIR/cluster.yaml" >"$FLAGS/up" 2>&1
 }
 teardown_file() { lab_down; }
 
@@ -124,6 +127,10 @@ on_n1() { on_head drover exec n1 -- nsenter --target 1 --mount "$@"; }
     prints '[["rare","passed"]]' checks_of n1 'select(.flapping) | [.name, .state]'
     on_head drover node resume n1
     wait_until 30 node_is n1 ready
+}
+
+@test "the lab skips a check of a mount that it has skipped" {
+    grep -F "the check 'absent', which needs /no/such/share" "$FLAGS/up"
 }
 
 @test "a mount that has gone is named" {
