@@ -30,6 +30,7 @@ struct agent {
     struct node_files *files;
     struct services *services;
     struct health *health;
+    struct reimage *reimage;
     struct jobs *jobs;
     struct execs *execs;
     struct upgrade *upgrade;

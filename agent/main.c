@@ -3,6 +3,7 @@
 #include "agent/boot/boot.h"
 #include "agent/identity.h"
 #include "agent/probe.h"
+#include "agent/reimage/reimage.h"
 #include "agent/submit_only.h"
 #include "base/command.h"
 #include "base/daemon.h"
@@ -68,6 +69,8 @@ static int run(const struct invocation *call, struct error *err)
         return submit_only_run(&agent, command_value(call, "state-dir") ?: SITE_SUBMIT_DIR,
                                command_value(call, "token-file"), err);
     agent.workers = workers_new(agent.base, WORKER_THREADS);
+    if (agent.owns_machine)
+        reimage_watch_trial();
     if (agent.owns_machine && boot_prepare(&agent, err) < 0)
         return error_result(err);
     for (const struct agent_module *const *module = agent_modules; *module; module++) {

@@ -7,6 +7,7 @@
 #include "agent/logbook.h"
 #include "agent/nameplate.h"
 #include "agent/network/network.h"
+#include "agent/reimage/reimage.h"
 #include "agent/services/disks.h"
 #include "agent/services/files.h"
 #include "agent/services/services.h"
@@ -27,6 +28,7 @@ const struct agent_module *const agent_modules[] = {
     &disks_agent_module,
     &services_agent_module,
     &boot_agent_module,
+    &reimage_module,
     &uplink_module,
     &clients_module,
     &exec_module,

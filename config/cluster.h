@@ -102,6 +102,8 @@ struct check_config {
 
 enum node_role { NODE_ROLE_COMPUTE, NODE_ROLE_LOGIN, NODE_ROLE_TRANSFER, NODE_ROLE_SERVICE };
 
+enum reboot_way { REBOOT_KEXEC, REBOOT_FIRMWARE };
+
 /* What is installed. A count of 0 was not given: the node's own report decides. */
 struct hardware_config {
     unsigned cores;
@@ -121,6 +123,7 @@ struct node_config {
     const char *image;        /* a name, without a version */
     uint64_t image_cache_mib; /* 0: an image that fits is kept whole */
     bool image_peers;
+    enum reboot_way reboot;
     struct strlist kernel_args;
     struct match_config match;
     struct power_config power;

@@ -147,7 +147,8 @@ static const struct field setting_fields[] = {
         { "head_users", SHAPE_ONE, parse_bool, AT(services_config, head_users) }) },
     { "checks", SHAPE_NAMED, parse_name, ITEM(SHAPE_STRUCT, .fields = check_fields) },
     { "disks", SHAPE_NAMED, parse_disk_name, ITEM(SHAPE_STRUCT, .fields = disk_fields) },
-    { "reboot", SHAPE_ONE, CHOICES("kexec", "firmware"), .inert = true },
+    { "reboot", SHAPE_ONE, CHOICES("kexec", "firmware"), AT(node_config, reboot),
+      .fallback = "kexec" },
     { "switch", SHAPE_ONE, parse_name, AT(node_config, leaf_switch) },
     { 0 },
 };

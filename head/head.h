@@ -35,6 +35,8 @@ struct head {
     struct power *power;
     struct node_logs *node_logs;
     struct jobs *jobs;
+    struct rollouts *rollouts;
+    struct reboots *reboots;
     struct takeover *takeover;
 };
 

@@ -20,6 +20,7 @@
 #include "head/nodes.h"
 #include "head/power.h"
 #include "head/relays.h"
+#include "head/rollout/rollout.h"
 #include "head/services/services.h"
 #include "head/services/submit_hosts.h"
 #include "head/subnet.h"
@@ -56,6 +57,8 @@ const struct head_module *const head_modules[] = {
     &subnet_module,
     &subnet_manager_module,
     &node_admin_module,
+    &rollout_module,
+    &reboots_module,
     NULL,
 };
 /* clang-format on */

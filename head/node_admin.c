@@ -44,7 +44,7 @@ static void describe(const struct node *node, struct described *out)
     const struct interface_config *boot = node_boot_interface(node->config);
     const Pb__Hardware *found = node_hardware(node);
     const Pb__ImageRef *mounted = node->status ? node->status->image : NULL;
-    bool up = node->state == NODE_READY || node->state == NODE_UNHEALTHY;
+    bool up = node->state != NODE_DOWN && node->state != NODE_BOOTING;
     Pb__NodeInfo *info = &out->info;
 
     *out = (struct described){ PB__NODE_INFO__INIT, PB__IMAGE_REF__INIT, ipv4_text(boot->address),

@@ -8,6 +8,7 @@
 #include "head/images/catalog.h"
 #include "head/node_health.h"
 #include "head/node_network.h"
+#include "head/rollout/rollout.h"
 #include "head/services/services.h"
 #include "proto/wire.h"
 
@@ -88,12 +89,14 @@ static char **copy_strings(const struct strlist *list, size_t *count)
 Pb__NodeSetup *node_setup(struct node *node, bool pin)
 {
     const struct node_config *config = node->config;
+    AUTO_BOOT_CONFIG struct boot_config boot = rollout_boot_config(node, false);
     Pb__NodeSetup *setup = xmalloc(sizeof(*setup));
     Pb__ImageRef image = PB__IMAGE_REF__INIT;
 
     pb__node_setup__init(setup);
     setup->id = xmalloc(NODE_SETUP_ID_SIZE);
-    node_setup_id(config, setup->id);
+    node_setup_id(&boot.config, setup->id);
+    setup->fingerprint = node_boot_fingerprint(&boot.config);
     if (!catalog_node_image(node->head, node, pin, &image))
         image.name = (char *)config->image;
     setup->image = message_copy(&image.base);

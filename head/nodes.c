@@ -9,6 +9,7 @@
 #include "config/cluster.h"
 #include "head/db.h"
 #include "head/gate.h"
+#include "head/images/catalog.h"
 #include "head/node_health.h"
 #include "head/node_setup.h"
 #include "proto/wire.h"
@@ -22,6 +23,7 @@ static const char *const state_names[] = {
     [NODE_BOOTING] = "booting",
     [NODE_READY] = "ready",
     [NODE_UNHEALTHY] = "unhealthy",
+    [NODE_REIMAGING] = "reimaging",
 };
 
 const char *node_state_name(enum node_state state)
@@ -51,6 +53,27 @@ const Pb__Hardware *node_hardware(const struct node *node)
     return node->status ? node->status->hardware : NULL;
 }
 
+const Pb__ImageRef *node_mounted_image(const struct node *node)
+{
+    const Pb__ImageRef *image = node->status ? node->status->image : NULL;
+
+    return image && image->version ? image : NULL;
+}
+
+bool node_boot_has_failed(const struct node *node)
+{
+    if (node->state != NODE_BOOTING || !node->link || !node->status || node->status->ready)
+        return false;
+    for (size_t i = 0; i < node->status->n_stages; i++) {
+        const Pb__BootStage *stage = node->status->stages[i];
+
+        /* One that is being tried again still shows its last failure. */
+        if (stage->state == PB__BOOT_STAGE__STATE__FAILED)
+            return true;
+    }
+    return false;
+}
+
 bool node_is_stale(const struct node *node)
 {
     char wanted[NODE_SETUP_ID_SIZE];
@@ -58,7 +81,8 @@ bool node_is_stale(const struct node *node)
     if (node->state == NODE_DOWN || !node->status || !node->status->setup_id[0])
         return false;
     node_setup_id(node->config, wanted);
-    return !streq(wanted, node->status->setup_id);
+    return !streq(wanted, node->status->setup_id) ||
+           (node->status->ready && catalog_pin_differs(node->head, node));
 }
 
 void node_save(struct node *node)
@@ -84,6 +108,13 @@ static void replace_text(char **field, const char *text)
 
 void node_set_state(struct node *node, enum node_state state, const char *reason)
 {
+    if (state == NODE_READY || state == NODE_UNHEALTHY) {
+        replace_text(&node->fault, state == NODE_UNHEALTHY ? reason : NULL);
+        for (size_t i = 0; i < NODE_HOLDS && state != NODE_REIMAGING; i++) {
+            state = node->holds[i] ? NODE_REIMAGING : state;
+            reason = node->holds[i] ? node->holds[i] : reason;
+        }
+    }
     if (state != node->state) {
         log_info("%s is %s%s%s", node->name, node_state_name(state), reason ? ": " : "",
                  reason ? reason : "");
@@ -95,6 +126,15 @@ void node_set_state(struct node *node, enum node_state state, const char *reason
     replace_text(&node->reason, reason);
     node_save(node);
     HEAD_TELL_MODULES(node->head, node_event, node, NODE_CHANGED)
+}
+
+void node_hold(struct node *node, enum node_hold hold, const char *reason)
+{
+    if (!reason && !node->holds[hold])
+        return;
+    replace_text(&node->holds[hold], reason);
+    if (node->state != NODE_DOWN && node->state != NODE_BOOTING && node->status)
+        node_assess(node);
 }
 
 void node_drain(struct node *node, const char *reason)
@@ -129,7 +169,7 @@ void node_note_boot(struct node *node, const char *name, const char *problem)
 
     node_add_event(node, name);
     /* Anyone may fetch these files, so they say nothing against a node that may be up. */
-    if (node->link || node->state == NODE_READY || node->state == NODE_UNHEALTHY)
+    if (node->link || (node->state != NODE_DOWN && node->state != NODE_BOOTING))
         return;
     node->heard_ms = clock_steady_ms();
     node_set_state(node, NODE_BOOTING, problem ? problem : progress);
@@ -198,6 +238,9 @@ static void node_free(struct node *node)
     message_free(node->status);
     free(node->reason);
     free(node->drain_reason);
+    free(node->fault);
+    for (size_t i = 0; i < NODE_HOLDS; i++)
+        free(node->holds[i]);
     free(node->name);
     free(node);
 }

@@ -3,7 +3,9 @@
 #include "head/head.h"
 #include "proto/node.pb-c.h"
 
-enum node_state { NODE_DOWN, NODE_BOOTING, NODE_READY, NODE_UNHEALTHY };
+enum node_state { NODE_DOWN, NODE_BOOTING, NODE_READY, NODE_UNHEALTHY, NODE_REIMAGING };
+
+enum node_hold { NODE_HOLD_ROLLOUT, NODE_HOLD_REBOOT, NODE_HOLDS };
 
 #define NODE_MAX_EVENTS 8
 
@@ -17,6 +19,8 @@ struct node {
     char *reason;       /* why it is not ready; or NULL */
     char *drain_reason; /* NULL unless drained */
     int64_t drained_since;
+    char *holds[NODE_HOLDS]; /* why it is `reimaging` whenever it is up */
+    char *fault;             /* why it is unhealthy, or would be without those; or NULL */
     char boot_id[40]; /* empty before its first boot */
     int64_t boot_time;
     char key_hash[65];
@@ -46,6 +50,15 @@ bool node_takes_jobs(const struct node *node);
 
 /* As reported when it last booted, or NULL. */
 const Pb__Hardware *node_hardware(const struct node *node);
+
+/* The version that it last reported, or NULL. */
+const Pb__ImageRef *node_mounted_image(const struct node *node);
+
+/* Whether its agent is linked, and reports a stage of its boot as failed. */
+bool node_boot_has_failed(const struct node *node);
+
+/* While any hold has a reason, a node that is up is `reimaging`. It is not stored. */
+void node_hold(struct node *node, enum node_hold hold, const char *reason);
 
 void node_drain(struct node *node, const char *reason); /* NULL resumes it */
 

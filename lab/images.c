@@ -61,20 +61,13 @@ static int supply(const struct lab *lab, const char *name, const json_t *held, s
     return result < 0 ? error_set(err, -result, "cannot give the head the image '%s'", name) : 0;
 }
 
-/* The head of a kept folder also holds what earlier labs imported, and keeps its nodes on that. */
-static void review(const struct lab *lab, const json_t *listing, struct strlist *kernelless)
+static void list_kernelless(const struct lab *lab, const json_t *listing, struct strlist *kernelless)
 {
-    for (size_t i = 0; i < json_array_size(listing); i++) {
+    for (size_t i = 0; i < json_array_size(listing) && !lab->vms; i++) {
         const json_t *image = json_array_get(listing, i);
-        const char *name = json_string_value(json_object_get(image, "name")) ?: "";
-        const char *nodes = json_string_value(json_object_get(image, "nodes"));
 
-        if (!lab->vms && is_empty(json_string_value(json_object_get(image, "kernel"))))
-            strlist_add(kernelless, name);
-        if (lab_image_source(lab, name) && !is_empty(nodes) && image != find_newest(listing, name))
-            lab_say(
-                "warning: the kept state holds %s to %s@%lld; a new --dir gives them the newest",
-                nodes, name, json_integer_value(json_object_get(image, "version")));
+        if (is_empty(json_string_value(json_object_get(image, "kernel"))))
+            strlist_add(kernelless, json_string_value(json_object_get(image, "name")) ?: "");
     }
 }
 
@@ -92,6 +85,41 @@ int images_supply(const struct lab *lab, struct strlist *kernelless, struct erro
     }
     if (drover_query(SPAWN_ARGV("image", "list", "--json"), &after, err) < 0)
         return error_result(err);
-    review(lab, after, kernelless);
+    list_kernelless(lab, after, kernelless);
+    return 0;
+}
+
+/* Whether an earlier lab in this folder has left the node another version than that. */
+static bool is_behind(const json_t *node, const char *name, const json_t *newest)
+{
+    const char *has = json_string_value(json_object_get(node, "image")) ?: "";
+    AUTO_FREE char *wanted =
+        xasprintf("%s@%lld", name, json_integer_value(json_object_get(newest, "version")));
+
+    return !streq(has, wanted);
+}
+
+int images_move_nodes(const struct lab *lab, struct error *err)
+{
+    AUTO_SELECTION struct node_selection behind = { 0 };
+    json_auto_t *images = NULL, *nodes = NULL;
+
+    if (!lab->images.count)
+        return 0;
+    if (drover_query(SPAWN_ARGV("image", "list", "--json"), &images, err) < 0 ||
+        drover_query(SPAWN_ARGV("node", "list", "--json"), &nodes, err) < 0)
+        return error_result(err);
+    for (size_t i = 0; i < lab->cluster->n_nodes; i++) {
+        const char *name = lab->cluster->nodes[i].image;
+
+        if (lab_image_source(lab, name) &&
+            is_behind(json_array_get(nodes, i), name, find_newest(images, name)))
+            *ARRAY_PUSH(behind.indexes, behind.count) = i;
+    }
+
+    AUTO_FREE char *names = cluster_fold_nodes(lab->cluster, behind.indexes, behind.count);
+
+    if (behind.count && drover_run_quietly(SPAWN_ARGV("reimage", "--at-boot", names), err) < 0)
+        return error_prefix(err, "cannot give %s what --image names", names);
     return 0;
 }

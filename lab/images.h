@@ -7,3 +7,6 @@ int images_fill_cache(const struct lab *lab, struct error *err);
 
 /* On the head: imports or builds each. Lists those that the process backend runs with no kernel. */
 int images_supply(const struct lab *lab, struct strlist *kernelless, struct error *err);
+
+/* After the apply: nodes that a kept folder holds to other versions boot what --image names. */
+int images_move_nodes(const struct lab *lab, struct error *err);

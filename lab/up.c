@@ -53,7 +53,7 @@ static int configure_head(struct lab *lab, const struct strbuf *source, struct e
         return error_result(err);
     if (drover_run_quietly(SPAWN_ARGV("apply", "--yes", path), err) < 0)
         return error_prefix(err, "cannot apply the lab's configuration");
-    return 0;
+    return images_move_nodes(lab, err);
 }
 
 static int start_supervisor(struct lab *lab, const char *dir, const struct strbuf *source,

@@ -65,6 +65,7 @@ static void copy_nodes(const struct sched *sched, struct sched *copy)
         if (node->reported)
             sched_node_report(copy, i, &capacity);
         sched_node_set_available(copy, i, node->available);
+        sched_node_set_cohort(copy, i, node->cohort);
     }
 }
 

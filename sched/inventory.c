@@ -78,6 +78,7 @@ static struct node *carry_over(struct sched *sched, const struct cluster *cluste
         if (config)
             nodes[config->index] = (struct node){
                 .available = old->available,
+                .cohort = old->cohort,
                 .reported = old->reported,
                 .reported_size = old->reported_size,
                 .reported_gpu_type = take_ptr(&old->reported_gpu_type),

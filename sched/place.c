@@ -2,6 +2,7 @@
 
 #include "base/xalloc.h"
 #include "sched/bitmap.h"
+#include "sched/cohorts.h"
 #include "sched/inventory.h"
 #include "sched/leaves.h"
 
@@ -184,6 +185,7 @@ struct offer place_offer(const struct sched *sched, struct search *search, uint3
     struct offer offer = { .node = node };
 
     if (!place_allows(sched, shape, node) ||
+        (search->cohort && sched->nodes[node].cohort != *search->cohort) ||
         (search->slowest &&
          sched->nodes[node].config->speed_factor > shape->queue->partition->slowest))
         return offer;
@@ -420,7 +422,7 @@ static bool minds_leaves(const struct sched *sched, const struct search *search)
     return sched->n_leaves > 1 && (search->room == ROOM_FREE || search->shape->max_switches);
 }
 
-bool place_search(struct sched *sched, struct search *search)
+static bool place_among(struct sched *sched, struct search *search)
 {
     struct picker picker;
 
@@ -430,6 +432,11 @@ bool place_search(struct sched *sched, struct search *search)
     sort_chosen(&picker);
     divide(sched, &picker);
     return true;
+}
+
+bool place_search(struct sched *sched, struct search *search)
+{
+    return cohorts_search(sched, search, place_among);
 }
 
 struct footprint place_footprint(const struct sched *sched, const struct partition *partition)

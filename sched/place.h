@@ -16,6 +16,7 @@ struct search {
     bool fewest;        /* no more nodes than it must have */
     bool slowest;       /* only the partition's slowest nodes, which cost least */
     bool narrowed;      /* set if a reservation or a claim was in its way */
+    const uint64_t *cohort; /* if set, only its nodes */
     /* If set, only these nodes are tried, in this order. Otherwise the smallest go first. */
     const uint32_t *order;
     size_t n_order;

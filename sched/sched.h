@@ -54,6 +54,9 @@ void sched_node_set_available(struct sched *sched, uint32_t index, bool availabl
  */
 void sched_set_leaves(struct sched *sched, const char *const *found);
 
+/* A job gets nodes of one cohort, unless none is large enough for it. All start out in cohort 0. */
+void sched_node_set_cohort(struct sched *sched, uint32_t index, uint64_t cohort);
+
 /* What a job asks for, in Slurm's terms. Zero or NULL means that it did not say. */
 struct sched_request {
     const char *user;       /* required */

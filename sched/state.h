@@ -31,6 +31,7 @@ struct node {
     uint32_t claims;        /* 1 + the index of its latest claim, or 0 */
     uint32_t size_class;    /* equal for nodes of one size, and higher for larger ones */
     uint32_t leaf;          /* the number of its switch, or 0 */
+    uint64_t cohort;
     bool available, usable, reported;
     struct amount reported_size;
     char *reported_gpu_type;

@@ -75,12 +75,14 @@ static void take_newest_setup(struct boot *boot)
     Pb__NodeSetup *next = message_copy(&agent->setup->base);
 
     if (old && (agent->host_root || timeline_done(&boot->timeline, "image"))) {
-        char *id = next->id;
+        char *id = next->id, *fingerprint = next->fingerprint;
         Pb__ImageRef *image = next->image;
 
         next->id = old->id;
+        next->fingerprint = old->fingerprint;
         next->image = old->image;
         old->id = id;
+        old->fingerprint = fingerprint;
         old->image = image;
     }
     boot->setup = next;
@@ -119,6 +121,25 @@ static void advance_and_report(struct boot *boot)
 {
     advance(boot);
     agent_send_status(boot->agent);
+}
+
+void boot_resume(struct agent *agent, Pb__NodeSetup *applied)
+{
+    struct boot *boot = agent->boot;
+    AUTO_MESSAGE Pb__NodeSetup *old = applied ? boot->setup : NULL;
+
+    boot->busy = false;
+    if (old) {
+        boot->setup = applied;
+        text_copy(agent->setup_id, sizeof(agent->setup_id), applied->id);
+        if (!agent->host_root) {
+            agent->status.image = applied->image;
+            agent->status.image_complete = boot->filling = false;
+        }
+        boot_state_save(boot);
+        fetching_watch(boot);
+    }
+    advance_and_report(boot);
 }
 
 static void retry_due(evutil_socket_t fd UNUSED, short what UNUSED, void *arg)

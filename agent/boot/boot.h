@@ -9,3 +9,9 @@ extern const struct agent_module boot_agent_module;
  * line into `agent`, loads drivers and brings up the boot interface. It blocks, and needs no loop.
  */
 int boot_prepare(struct agent *agent, struct error *err);
+
+/*
+ * Ends a change in place, during which its owner had set boot->busy. `applied` becomes the node's
+ * setup; it is NULL if the change failed.
+ */
+void boot_resume(struct agent *agent, Pb__NodeSetup *applied);

@@ -204,6 +204,23 @@ static int mount_unless_optional(const char *root, Pb__MountSetup *setup, struct
     return 0;
 }
 
+int mounts_forget(const char *path, const char *journal, struct error *err)
+{
+    AUTO_STRBUF struct strbuf before = { 0 }, after = { 0 };
+    AUTO_STRLIST struct strlist mounted = { 0 };
+
+    if (fs_exists(journal) && fs_read(journal, MIB, &before, err) < 0)
+        return error_result(err);
+    strlist_unpack(&mounted, before.data, before.length);
+    for (size_t i = 0; i < mounted.count; i++) {
+        if (!streq(mounted.items[i], path))
+            strbuf_add(&after, mounted.items[i], strlen(mounted.items[i]) + 1);
+    }
+    if (fs_replace(journal, strbuf_text(&after), after.length, 0600, false, err) < 0)
+        return error_result(err);
+    return after.length < before.length;
+}
+
 int mounts_apply(const char *root, Pb__MountSetup *const *mounts, size_t count, const char *journal,
                  struct error *err)
 {

@@ -8,6 +8,7 @@
 #include "base/xalloc.h"
 #include "initramfs/layout.h"
 
+#include <dirent.h>
 #include <fcntl.h>
 #include <glob.h>
 #include <libgen.h>
@@ -69,6 +70,13 @@ bool noderoot_is_guest(const char *root)
     return ends_with(root, GUEST_SUFFIX);
 }
 
+bool noderoot_is_fixed(void)
+{
+    struct stat st;
+
+    return lstat(NODE_ROOT, &st) == 0 && S_ISDIR(st.st_mode);
+}
+
 bool noderoot_is_built(const char *root)
 {
     AUTO_FREE char *mark = xasprintf("%s" BUILT_SUFFIX, root);
@@ -81,7 +89,9 @@ char *noderoot_current(void)
     char path[PATH_MAX];
     ssize_t length = readlink(NODE_ROOT, path, sizeof(path));
 
-    return length > 0 ? xstrndup(path, length) : NULL;
+    if (length > 0)
+        return xstrndup(path, length);
+    return noderoot_is_fixed() ? xstrdup(NODE_ROOT) : NULL;
 }
 
 void noderoot_list(struct strlist *roots)
@@ -199,12 +209,43 @@ static int list_mounts(const char *root, const Pb__NodeSetup *setup, struct strl
     return 0;
 }
 
+/* Inside a root. */
+static int is_vacant(void *path, UNUSED struct error *err)
+{
+    DIR *folder = opendir(path);
+    size_t entries = 0;
+
+    if (!folder)
+        return errno == ENOENT;
+    while (entries <= 2 && readdir(folder))
+        entries++;
+    closedir(folder);
+    return entries <= 2;
+}
+
+/* For an agent in its host's root: of the host's file systems, those that hide nothing. */
+static int show_host_mounts(const char *root, const Pb__NodeSetup *setup, struct error *err)
+{
+    AUTO_STRLIST struct strlist paths = { 0 };
+
+    if (list_mounts("", setup, &paths, err) < 0)
+        return error_result(err);
+    for (size_t i = 0; i < paths.count; i++) {
+        if (inside_run(root, is_vacant, paths.items[i], err) > 0 &&
+            show_mount("/", root, paths.items[i], err) < 0)
+            return error_result(err);
+    }
+    return 0;
+}
+
 static int show_mounts(const char *root, const Pb__NodeSetup *setup, struct error *err)
 {
     AUTO_FREE char *current = noderoot_current();
     AUTO_STRLIST struct strlist paths = { 0 };
 
-    if (!current || streq(current, root))
+    if (!current)
+        return noderoot_is_guest(root) ? show_host_mounts(root, setup, err) : 0;
+    if (streq(current, root))
         return 0;
     if (list_mounts(current, setup, &paths, err) < 0)
         return error_result(err);

@@ -46,6 +46,8 @@ static int write_hosts(struct boot *boot, struct error *err)
     AUTO_STRLIST struct strlist roots = { 0 };
 
     noderoot_list(&roots);
+    if (noderoot_is_fixed())
+        strlist_add(&roots, NODE_ROOT);
     for (size_t i = 0; i < roots.count; i++) {
         if (noderoot_write(roots.items[i], "/etc/hosts", boot->hosts, err) < 0)
             return error_result(err);
@@ -83,8 +85,7 @@ static int set_sysctls(struct boot *boot, struct error *err)
 
 static int mount_file_systems(struct boot *boot, struct error *err)
 {
-    return mounts_apply(boot_root(boot), boot->setup->mounts, boot->setup->n_mounts,
-                        SITE_AGENT_DIR "/mounted", err);
+    return mounts_apply(boot_root(boot), boot->setup->mounts, boot->setup->n_mounts, MOUNTS_JOURNAL, err);
 }
 
 static int survey_hardware(struct boot *boot, struct error *err)
@@ -117,7 +118,7 @@ static const struct boot_stage stages[] = {
     { "drivers", STAGE_NEEDS_MACHINE | STAGE_AFTER_READY, load_other_drivers },
 };
 
-const struct boot_stage *boot_next_stage(const struct boot *boot)
+static bool applies(const struct boot *boot, const struct boot_stage *stage)
 {
     unsigned lacks = (boot->agent->host_root ? STAGE_NEEDS_IMAGE : 0) |
                      (boot->agent->owns_machine ? 0 : STAGE_NEEDS_MACHINE);
@@ -127,8 +128,22 @@ const struct boot_stage *boot_next_stage(const struct boot *boot)
     /* Those that are added later are started by their own module. */
     if (!boot->setup || !boot->setup->services || timeline_done(&boot->timeline, "hardware"))
         lacks |= STAGE_NEEDS_SERVICES;
+    return !(stage->flags & lacks);
+}
+
+int boot_run_again(struct boot *boot, const char *name, struct error *err)
+{
     for (size_t i = 0; i < ARRAY_SIZE(stages); i++) {
-        if (!(stages[i].flags & lacks) && !timeline_done(&boot->timeline, stages[i].name))
+        if (streq(stages[i].name, name) && applies(boot, &stages[i]))
+            return stages[i].run(boot, err);
+    }
+    return 0;
+}
+
+const struct boot_stage *boot_next_stage(const struct boot *boot)
+{
+    for (size_t i = 0; i < ARRAY_SIZE(stages); i++) {
+        if (applies(boot, &stages[i]) && !timeline_done(&boot->timeline, stages[i].name))
             return &stages[i];
     }
     return NULL;

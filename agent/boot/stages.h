@@ -20,6 +20,9 @@ struct boot_stage {
 /* The first that applies to this agent and is not done, or NULL. */
 const struct boot_stage *boot_next_stage(const struct boot *boot);
 
+/* Runs that stage now, if it applies to this agent, and notes nothing. It blocks. */
+int boot_run_again(struct boot *boot, const char *name, struct error *err);
+
 /* Writes boot->hosts into the node root. It is in no timeline, as it runs after each change. */
 extern const struct boot_stage boot_hosts_update;
 

@@ -171,6 +171,16 @@ void attempts_refuse(struct attempts *all, const Pb__Attempt *id, const struct e
     results_report(attempt);
 }
 
+void attempts_lack_image(struct attempts *all, const Pb__Attempt *id, const struct error *why)
+{
+    struct held_attempt *attempt = hold(all, id);
+
+    log_error("job %" PRIu64 ": %s", id->job, why->cause);
+    give_up(attempt, NULL);
+    attempt->result->image_failure = xstrdup(why->cause);
+    results_report(attempt);
+}
+
 static void adopt(struct attempts *all, const char *name)
 {
     Pb__Attempt id = PB__ATTEMPT__INIT;

@@ -33,6 +33,8 @@ struct held_attempt *attempts_find(const struct attempts *all, const Pb__Attempt
 void attempts_launch(struct attempts *all, const Pb__ShepherdSetup *setup);
 /* Holds an attempt that never ran. `why` is a fault of the node, or NULL. */
 void attempts_refuse(struct attempts *all, const Pb__Attempt *id, const struct error *why);
+/* The same for one whose image cannot be had. */
+void attempts_lack_image(struct attempts *all, const Pb__Attempt *id, const struct error *why);
 
 /* Forgets it, and frees it. */
 void attempts_drop(struct held_attempt *attempt);

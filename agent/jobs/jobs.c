@@ -1,6 +1,7 @@
 #include "agent/jobs/jobs.h"
 
 #include "agent/jobs/results.h"
+#include "agent/jobs/rooting.h"
 #include "agent/jobs/topology.h"
 #include "agent/jobs/traces.h"
 #include "base/error.h"
@@ -12,6 +13,7 @@
 
 struct jobs {
     struct attempts attempts;
+    struct rooting *rooting;
     Pb__Topology *topology; /* NULL until the first launch */
 };
 
@@ -19,8 +21,6 @@ static int check_launch(struct agent *agent, const Pb__JobLaunch *launch, struct
 {
     if (!launch->user)
         return error_set(err, EBADMSG, "the head launched a job without a user");
-    if (launch->image)
-        return error_set(err, ENOTSUP, "this agent cannot run a job in an image of its own");
     if (!agent->root)
         return error_set(err, EAGAIN, "the node has no root for jobs yet");
     return agent->jobs->topology ? 0 : topology_of_this_node(&agent->jobs->topology, err);
@@ -35,7 +35,8 @@ static void on_launch(struct agent *agent, void *message, struct pending *reply)
 
     pending_reply(reply, NULL);
     if (!launch->attempt || !streq(launch->boot_id, agent->boot_id) ||
-        attempts_find(attempts, launch->attempt))
+        attempts_find(attempts, launch->attempt) ||
+        rooting_is_waiting(agent->jobs->rooting, launch->attempt))
         return;
     if (check_launch(agent, launch, &err) < 0) {
         attempts_refuse(attempts, launch->attempt, &err);
@@ -44,13 +45,12 @@ static void on_launch(struct agent *agent, void *message, struct pending *reply)
     setup.launch = launch;
     setup.may_stay = true;
     setup.node = (char *)agent->name;
-    setup.root = (char *)agent->root;
     setup.topology = agent->jobs->topology;
     if (agent->status.hardware && agent->status.hardware->gpus)
         setup.gpus = agent->status.hardware->gpu_inventory;
     if (agent->owns_machine)
         setup.cgroup = JOBS_CGROUP;
-    attempts_launch(attempts, &setup);
+    rooting_launch(agent->jobs->rooting, &setup);
 }
 
 static struct conn *shepherd_of(const struct agent *agent, const Pb__Attempt *id)
@@ -77,6 +77,8 @@ static void on_step_launch(struct agent *agent, void *message, struct pending *r
     const Pb__StepLaunch *launch = message;
     struct conn *shepherd = shepherd_of(agent, launch->attempt);
 
+    if (rooting_defer(agent->jobs->rooting, launch->attempt, on_step_launch, message, reply))
+        return;
     if (shepherd)
         conn_call(shepherd, message, on_step_listening, reply);
     else
@@ -95,13 +97,18 @@ static void pass_on(struct agent *agent, const Pb__Attempt *id, const ProtobufCM
 
 static void on_signal(struct agent *agent, void *message, struct pending *reply)
 {
-    pass_on(agent, ((Pb__JobSignal *)message)->attempt, message, reply);
+    const Pb__Attempt *id = ((Pb__JobSignal *)message)->attempt;
+
+    if (!rooting_defer(agent->jobs->rooting, id, on_signal, message, reply))
+        pass_on(agent, id, message, reply);
 }
 
 static void on_limit(struct agent *agent, void *message, struct pending *reply)
 {
     const Pb__JobLimit *limit = message;
 
+    if (rooting_defer(agent->jobs->rooting, limit->attempt, on_limit, message, reply))
+        return;
     traces_note_limit(attempts_find(&agent->jobs->attempts, limit->attempt), limit);
     pass_on(agent, limit->attempt, message, reply);
 }
@@ -110,6 +117,8 @@ static void on_end(struct agent *agent, void *message, struct pending *reply)
 {
     const Pb__Attempt *id = ((Pb__JobEnd *)message)->attempt;
 
+    if (id)
+        rooting_cancel(agent->jobs->rooting, id);
     if (id && !attempts_find(&agent->jobs->attempts, id))
         attempts_refuse(&agent->jobs->attempts, id, NULL);
     pass_on(agent, id, message, reply);
@@ -118,6 +127,7 @@ static void on_end(struct agent *agent, void *message, struct pending *reply)
 static int start(struct agent *agent, struct error *err)
 {
     agent->jobs = xcalloc(1, sizeof(*agent->jobs));
+    agent->jobs->rooting = rooting_new(&agent->jobs->attempts);
     if (fs_make_dirs(JOB_DIR, 0755, err) < 0)
         return error_result(err);
     return attempts_adopt(&agent->jobs->attempts, agent, err);
@@ -125,6 +135,8 @@ static int start(struct agent *agent, struct error *err)
 
 static void linked(struct agent *agent)
 {
+    /* The head sends again what the node does not hold. */
+    rooting_cancel(agent->jobs->rooting, NULL);
     results_sync(&agent->jobs->attempts);
 }
 

@@ -129,6 +129,7 @@ static int remove_version(const struct invocation *call, struct error *err)
     AUTO_FREE char *harm = xasprintf("erase image %s", image);
 
     request.image = image;
+    request.force = command_flag(call, "force");
     if (command_confirm(call, harm, err) < 0 ||
         client_call(&client, &request.base, &pb__ok__descriptor, NULL, err) < 0)
         return error_result(err);
@@ -171,9 +172,10 @@ static const struct command show_command = {
 static const struct command remove_command = {
     .name = "remove",
     .usage = "IMAGE",
-    .summary = "Remove a version that no node runs; 'gc' then frees its room",
+    .summary = "Remove a version that no node or job needs; 'gc' then frees its room",
     .example = "drover image remove --yes default@1",
-    .options = COMMAND_OPTIONS(COMMAND_OPTION_YES),
+    .options = COMMAND_OPTIONS({ "force", NULL, "also if 'rollout undo' would need it", 0 },
+                               COMMAND_OPTION_YES),
     .min_args = 1,
     .max_args = 1,
     .run = remove_version,

@@ -46,6 +46,8 @@ static const struct command drover = {
         &node_command,
         &power_command,
         &image_command,
+        &reimage_command,
+        &rollout_command,
         &exec_command,
         &services_command,
         &submit_host_command,

@@ -145,7 +145,7 @@ const struct command node_command = {
     .example = "drover node list",
     .subcommands =
         COMMAND_LIST(&list_command, &node_show_command, &wait_command, &node_check_command,
-                     &drain_command, &resume_command, &node_upgrade_command, &node_discover_command,
+                     &drain_command, &resume_command, &node_reboot_command, &node_upgrade_command, &node_discover_command,
                      &node_assign_command, &node_forget_command, &node_machines_command,
                      &node_logs_command, &node_console_command, &node_shell_command),
 };

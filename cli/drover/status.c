@@ -9,7 +9,7 @@
 
 #include <inttypes.h>
 
-static const char *const states[] = { "ready", "booting", "unhealthy", "down" };
+static const char *const states[] = { "ready", "booting", "reimaging", "unhealthy", "down" };
 
 static json_t *count_nodes(const Pb__NodePage *page)
 {

@@ -9,6 +9,7 @@
 #include "head/boot/machines.h"
 #include "head/boot/stalls.h"
 #include "head/nodes.h"
+#include "head/rollout/rollout.h"
 #include "nodeboot/dhcp.h"
 #include "nodeboot/ipxe.h"
 #include "proto/http.h"
@@ -78,7 +79,10 @@ static void files_ready(const char *path, const struct error *failure, void *arg
     }
     if (machine.is_asking)
         node_note_boot(machine.node, "script", NULL);
-    ipxe_boot_script(machine.node->config, machine.interface, request->head->ca_fingerprint, path,
+
+    AUTO_BOOT_CONFIG struct boot_config boot = rollout_boot_config(machine.node, true);
+
+    ipxe_boot_script(&boot.config, machine.interface, request->head->ca_fingerprint, path,
                      &script);
     http_send_text(request->http, script.data);
 }
@@ -86,6 +90,8 @@ static void files_ready(const char *path, const struct error *failure, void *arg
 static int find_image(struct head *head, const struct machine *machine,
                       const struct image_version **image, struct error *err)
 {
+    if (machine->is_asking)
+        rollout_note_script(machine->node);
     *image = catalog_node_version(head, machine->node, machine->is_asking);
     if (*image)
         return catalog_check_bootable(*image, err);
@@ -167,6 +173,8 @@ static void answer_file(struct head *head, const struct bundles *bundles,
                        part == BUNDLE_KERNEL ? "kernel" : "initramfs", suspicion);
     if (file && config && part == BUNDLE_PROGRAMS)
         stalls_await_enrolment(head, nodes_at(head, config->index), suspicion != NULL);
+    if (file && config && part == BUNDLE_DRIVERS)
+        rollout_note_files(nodes_at(head, config->index));
     http_send_file(request, file);
 }
 

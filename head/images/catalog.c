@@ -5,7 +5,9 @@
 #include "head/db.h"
 #include "head/images/internal.h"
 #include "head/nodes.h"
+#include "head/rollout/rollout.h"
 #include "images/name.h"
+#include "proto/fields.h"
 
 static struct image *get_image(struct catalog *catalog, const char *name)
 {
@@ -123,6 +125,26 @@ struct image_version *catalog_find(const struct head *head, const char *text, st
     return version;
 }
 
+struct image_version *catalog_lookup(const struct head *head, const Pb__ImageRef *ref)
+{
+    return ref ? find_version(map_get(&head->catalog->images, ref->name), ref->version) : NULL;
+}
+
+Pb__ImageRef *catalog_ref(const struct image_version *version)
+{
+    Pb__ImageRef *ref = message_new(&pb__image_ref__descriptor);
+
+    field_set_text(&ref->name, version->name);
+    field_set_text(&ref->digest, version->digest);
+    ref->version = version->version;
+    return ref;
+}
+
+const struct store *catalog_store(const struct head *head)
+{
+    return &head->catalog->store;
+}
+
 static bool suits(const struct image_version *version, const struct node_config *node)
 {
     return version && streq(version->name, node->image) && (*version->kernel || !node->netboot);
@@ -139,13 +161,25 @@ struct image_version *catalog_choose(const struct head *head, const struct node_
     return suits(given, node) ? given : catalog_newest(head, node->image);
 }
 
-static void pin_node(struct head *head, const char *node, struct image_version *version)
+void catalog_pin(struct head *head, const char *node, struct image_version *version)
 {
-    struct image *image = get_image(head->catalog, version->name);
-
     map_put(&head->catalog->pins, node, version);
     db_write(head->db, "INSERT OR REPLACE INTO image_pins VALUES (?, ?, ?)", DB_TEXT(node),
              DB_TEXT(version->name), DB_INT(version->version));
+}
+
+bool catalog_pin_differs(const struct head *head, const struct node *node)
+{
+    const struct image_version *pinned = map_get(&head->catalog->pins, node->name);
+    const Pb__ImageRef *mounted = node_mounted_image(node);
+
+    return mounted && suits(pinned, node->config) && catalog_lookup(head, mounted) != pinned;
+}
+
+void catalog_set_given(struct head *head, const struct image_version *version)
+{
+    struct image *image = get_image(head->catalog, version->name);
+
     image->given_version = version->version;
     save_image(head, image);
 }
@@ -159,10 +193,16 @@ void catalog_unpin(struct head *head, const char *node)
 const struct image_version *catalog_node_version(struct head *head, const struct node *node,
                                                  bool pin)
 {
+    const struct image_version *for_this_boot = rollout_boot_version(node);
     struct image_version *version = catalog_choose(head, node->config);
 
-    if (pin && suits(version, node->config) && version != map_get(&head->catalog->pins, node->name))
-        pin_node(head, node->name, version);
+    if (for_this_boot)
+        return for_this_boot;
+    if (pin && suits(version, node->config) &&
+        version != map_get(&head->catalog->pins, node->name)) {
+        catalog_pin(head, node->name, version);
+        catalog_set_given(head, version);
+    }
     return version;
 }
 
@@ -173,6 +213,7 @@ bool catalog_node_image(struct head *head, const struct node *node, bool pin, Pb
     pb__image_ref__init(out);
     out->name = (char *)node->config->image;
     if (version) {
+        out->name = version->name;
         out->version = version->version;
         out->digest = (char *)version->digest;
     }

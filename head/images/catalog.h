@@ -1,6 +1,7 @@
 /* The head's images. The configuration owns which name a node runs, and this owns which version. */
 #pragma once
 #include "head/head.h"
+#include "images/hash.h"
 #include "proto/core.pb-c.h"
 
 struct image_version {
@@ -17,8 +18,8 @@ struct image_version {
 extern const struct head_module images_module;
 
 /*
- * The version that a node runs: the one that it is pinned to; or else the one that other nodes were
- * last given; or else the newest. With `pin` the node keeps it from now on, unless the node boots
+ * The version that a node runs: the one that it is pinned to; or else the one that was last
+ * rolled out, or that other nodes run; or else the newest. With `pin` the node keeps it from now on, unless the node boots
  * from the network and it has no kernel. NULL if the head has no image of that name. The result is
  * valid until the loop runs again.
  */
@@ -27,6 +28,23 @@ const struct image_version *catalog_node_version(struct head *head, const struct
 
 /* The same as a message, which borrows its strings. Without one: false, the name, and version 0. */
 bool catalog_node_image(struct head *head, const struct node *node, bool pin, Pb__ImageRef *out);
+
+/* NAME or NAME@N; NULL and -ENOENT or -EINVAL in *err if there is none. */
+struct image_version *catalog_find(const struct head *head, const char *text, struct error *err);
+/* These give NULL if there is none, and catalog_lookup also for a NULL `ref`. */
+struct image_version *catalog_newest(const struct head *head, const char *name);
+struct image_version *catalog_lookup(const struct head *head, const Pb__ImageRef *ref);
+
+Pb__ImageRef *catalog_ref(const struct image_version *version); /* free it with message_free */
+struct hash version_digest(const struct image_version *version);
+const struct store *catalog_store(const struct head *head);
+
+/* The node boots this version from now on. */
+void catalog_pin(struct head *head, const char *node, struct image_version *version);
+/* Whether the node would boot another version of its image than the one that it runs. */
+bool catalog_pin_differs(const struct head *head, const struct node *node);
+/* Nodes that have not run its image yet get this version. */
+void catalog_set_given(struct head *head, const struct image_version *version);
 
 /* Fails, naming the image, if it has no kernel. */
 int catalog_check_bootable(const struct image_version *image, struct error *err);

@@ -27,9 +27,6 @@ struct catalog {
 
 /* catalog.c */
 int catalog_load(struct head *head, struct error *err);
-/* NAME or NAME@N; NULL and -ENOENT or -EINVAL in *err if there is none. */
-struct image_version *catalog_find(const struct head *head, const char *text, struct error *err);
-struct image_version *catalog_newest(const struct head *head, const char *name); /* or NULL */
 /* The version that a node of the next configuration would get, or NULL. */
 struct image_version *catalog_choose(const struct head *head, const struct node_config *node);
 /* Copies `content`, and gives it the next number. */
@@ -39,7 +36,6 @@ void catalog_unpin(struct head *head, const char *node);
 /* Every version, by name and then by age. The caller frees the array. */
 struct image_version **catalog_all(const struct head *head, size_t *count);
 struct hash *catalog_digests(const struct head *head, size_t *count); /* in the same order */
-struct hash version_digest(const struct image_version *version);
 
 /* listing.c */
 Pb__ImageInfo *listing_describe(struct head *head, const struct image_version *version);

@@ -6,8 +6,10 @@
 #include "config/cluster.h"
 #include "head/db.h"
 #include "head/images/internal.h"
+#include "head/jobs/image.h"
 #include "head/nodes.h"
 #include "head/request.h"
+#include "head/rollout/rollout.h"
 
 struct collection {
     struct request *request;
@@ -109,8 +111,11 @@ int listing_handle_remove(struct request *request, struct error *err)
     if (*info->nodes) {
         error_set(err, EBUSY, "image %s@%u is in use on %s", version->name, version->version,
                   info->nodes);
-        return error_hint(err, "give those nodes another image and reboot them first");
+        return error_hint(err, "move those nodes to another with 'drover reimage' first");
     }
+    if (jobs_check_removal(head, version, err) < 0 ||
+        rollout_check_removal(head, version, message->force, err) < 0)
+        return error_result(err);
     log_info("%s removed image %s@%u", request->user->name, version->name, version->version);
     catalog_remove(head, version);
     head->catalog->n_changing++;

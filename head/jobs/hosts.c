@@ -3,6 +3,7 @@
 #include "head/jobs/gpus.h"
 #include "head/jobs/queue.h"
 #include "head/jobs/run.h"
+#include "head/rollout/rollout.h"
 #include "sched/explain.h"
 
 /* A little longer than an agent's longest pause between attempts to connect. */
@@ -46,6 +47,7 @@ void host_report(struct host *host)
 
         sched_node_report(jobs->sched, config->index, &capacity);
     }
+    sched_node_set_cohort(jobs->sched, config->index, rollout_cohort(host->node));
     sched_node_set_available(jobs->sched, config->index,
                              node_takes_jobs(host->node) && host->synced && host->stale.count == 0);
     queue_wake(jobs);
@@ -189,7 +191,7 @@ void hosts_check_silence(struct jobs *jobs)
 
     for (struct map_cursor at = map_start(&jobs->hosts); (host = map_next(&at));) {
         /* A node stays ready for as long as it has to find a restarted head. */
-        if (!host->node->link && host->node->state != NODE_READY &&
+        if (!host->node->link && host->node->state != NODE_READY && host->node->state != NODE_REIMAGING &&
             host->node->heard_ms < too_old_ms)
             lose_seats(host, "has been silent for longer than scheduler.lost_after");
     }

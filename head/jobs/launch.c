@@ -4,6 +4,7 @@
 #include "head/jobs/array.h"
 #include "head/jobs/env.h"
 #include "head/jobs/hosts.h"
+#include "head/jobs/image.h"
 #include "head/jobs/step.h"
 #include "head/jobs/submissions.h"
 #include "head/jobs/ticket.h"
@@ -76,6 +77,7 @@ static void send_launch(struct seat *seat, const struct strbuf *env, Pb__BatchSc
     launch.epilog = config->epilog.items;
     launch.n_epilog = config->epilog.count;
     launch.batch = batch;
+    *(*info->spec->os_image ? &launch.image : &launch.node_image) = seat_image(seat);
     conn_notify(host_link(seat->host), &launch.base);
     seat->launch_sent = seat->limit_sent = true;
 }
@@ -89,9 +91,7 @@ static void send_script(struct seat *seat, const struct strbuf *env)
 
     if (submission_load(seat->run->job->jobs, info, &submission, &err) < 0) {
         log_failure(&err);
-        field_set_text(&info->failure, err.cause);
-        info->exit_code = 1;
-        run_end(seat->run, &(struct run_end){ .state = STATE(FAILED) });
+        run_fail(seat->run, err.cause);
         return;
     }
     batch.script = message_bytes(&submission.script);

@@ -86,6 +86,8 @@ void seat_note_result(struct seat *seat, const Pb__JobResult *result)
 
     if (*result->node_failure)
         drain(seat, result->node_failure);
+    if (*result->image_failure && !run_ending(run))
+        run_fail(run, result->image_failure);
     if (has_script && result->batch && !broken)
         note_script(run, result);
     else if (has_script && result->timed_out && !run_ending(run))

@@ -4,6 +4,7 @@
 #include "head/jobs/array.h"
 #include "head/jobs/dependency.h"
 #include "head/jobs/hosts.h"
+#include "head/jobs/image.h"
 #include "head/jobs/launch.h"
 #include "head/jobs/life.h"
 #include "head/jobs/mail.h"
@@ -124,12 +125,6 @@ static void describe_nodes(struct jobs *jobs, Pb__JobRecord *record,
     }
     field_take_text(&info->nodelist, hosts_fold(jobs, scheduled->shares, scheduled->n_shares));
     field_set_text(&info->batch_host, first->name);
-    if (first->status && first->status->image && first->status->image->version) {
-        const Pb__ImageRef *image = first->status->image;
-
-        field_take_text(&info->image, xasprintf("%s@%u", image->name, image->version));
-        field_set_text(&info->image_digest, image->digest);
-    }
 }
 
 static Pb__StepInfo *make_batch_step(const Pb__NodeShare *share)
@@ -163,6 +158,7 @@ void run_begin(struct job *job, struct sched_run *scheduled)
     Pb__JobRecord *record = job_record(job);
     Pb__JobInfo *info = record->info;
     int64_t time_limit = cut_short(job, scheduled->start, scheduled->time_limit);
+    struct error err;
 
     if (time_limit != scheduled->time_limit)
         sched_set_time_limit(job->jobs->sched, scheduled, time_limit);
@@ -181,7 +177,10 @@ void run_begin(struct job *job, struct sched_run *scheduled)
         FIELD_PUSH(info, steps, make_batch_step(record->run->shares[0]));
 
     attach(job, scheduled);
-    launch_save(job->run);
+    if (image_pin_run(job->jobs->head, record, &err) < 0)
+        run_fail(job->run, err.cause);
+    else
+        launch_save(job->run);
     job_touch(job);
     mail_tell(job, MAIL_BEGIN);
     dependency_tell(job);
@@ -260,6 +259,13 @@ void run_end(struct run *run, const struct run_end *end)
     run_ending(run)->requeue = end->requeue;
     charge(run, end->time_ms);
     launch_save(run);
+}
+
+void run_fail(struct run *run, const char *cause)
+{
+    field_set_text(&run->record->info->failure, cause);
+    run->record->info->exit_code = 1;
+    run_end(run, &(struct run_end){ .state = STATE(FAILED) });
 }
 
 /* The grace is time for the job to use, so it is charged only when it has stopped. */

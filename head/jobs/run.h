@@ -55,6 +55,7 @@ struct run_end {
 
 /* Starts to end it. If it is ending already, this replaces the state and whether it is requeued. */
 void run_end(struct run *run, const struct run_end *end);
+void run_fail(struct run *run, const char *cause); /* it could not be launched */
 void run_make_way(struct run *run, int64_t grace);
 void run_set_time_limit(struct run *run, int64_t time_limit_s);
 void run_follow_reservation(struct run *run); /* whose end has moved */

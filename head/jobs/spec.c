@@ -132,10 +132,6 @@ int spec_check_form(Pb__JobSpec *spec, struct error *err)
         spec->files = message_new(&pb__files__descriptor);
     if (check_lengths(spec, err) < 0 || mail_check(spec, err) < 0)
         return error_result(err);
-    if (*spec->os_image) {
-        error_set(err, ENOTSUP, "this release cannot run a job in an image of its own");
-        return error_hint(err, "leave out --os-image: the job then runs in its nodes' image");
-    }
     if (spec->work_dir[0] != '/')
         return error_set(err, EINVAL, "the working directory must be an absolute path");
     if (spec->resources->time_limit_s < -1 || spec->resources->time_limit_s >= SCHED_UNLIMITED)

@@ -6,6 +6,7 @@
 #include "base/hostlist.h"
 #include "head/jobs/cores.h"
 #include "head/jobs/handlers.h"
+#include "head/jobs/image.h"
 #include "head/jobs/launch.h"
 #include "head/jobs/step.h"
 #include "head/jobs/step_launch.h"
@@ -223,6 +224,8 @@ int handle_step_create(struct request *request, struct error *err)
         return error_set(err, EINVAL, "the step has no program, or a malformed token");
     if (pb__step_program__get_packed_size(wanted->program) > WIRE_MAX_BODY / 4)
         return error_set(err, E2BIG, "the step's environment and arguments are too large");
+    if (image_check_step(job->run, wanted->os_image, err) < 0)
+        return error_result(err);
     if (!wanted->resources)
         wanted->resources = message_new(&pb__resources__descriptor);
     kill_earlier_try(job->run, &wanted->token);

@@ -3,6 +3,7 @@
 #include "head/jobs/dependency.h"
 #include "head/jobs/handlers.h"
 #include "head/jobs/hosts.h"
+#include "head/jobs/image.h"
 #include "head/jobs/life.h"
 #include "head/jobs/mail.h"
 #include "head/jobs/queue.h"
@@ -81,6 +82,8 @@ static int check_job(const struct request *request, Pb__JobRecord *record, struc
         return error_prefix(err, "Invalid job array specification");
     if (check_node_names(jobs->cluster, spec->resources->exclude, err) < 0)
         return error_prefix(err, "--exclude");
+    if (image_check_spec(request->head, spec, err) < 0)
+        return error_result(err);
     if (spec_settle_account(request, spec, err) < 0 || spec_measure(jobs, record, err) < 0 ||
         dependency_check(jobs, spec->dependency, NULL, NULL, err) < 0 ||
         tally_check(jobs, record->info, MAX(tasks->count, 1), err) < 0)

@@ -82,6 +82,11 @@ void extractor_free(struct extractor *extractor)
     free(extractor);
 }
 
+struct squash *extractor_squash(const struct extractor *extractor)
+{
+    return extractor->squash;
+}
+
 static int copy_file(struct extractor *extractor, const char *from, const char *target,
                      uint64_t size, struct error *err)
 {

@@ -8,6 +8,9 @@ int extractor_open(const struct store *store, const struct hash *digest, const c
                    struct extractor **out, struct error *err);
 void extractor_free(struct extractor *extractor); /* accepts NULL */
 
+/* For reading its files into memory. It is freed with the extractor. */
+struct squash *extractor_squash(const struct extractor *extractor);
+
 /*
  * Copies a file or a whole folder to the same path, following links inside the image. What is in
  * lib/ may come from usr/lib/. Fails with -ENOENT if the image has no such thing.

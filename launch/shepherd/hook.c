@@ -38,7 +38,7 @@ int hook_start(struct hook *hook, const char *name, char *const *words, size_t n
                            .env = (const char *const *)env.items,
                            .fds = fds,
                            .n_fds = ARRAY_SIZE(fds),
-                           .root = setup->root,
+                           .root = is_empty(setup->hook_root) ? setup->root : setup->hook_root,
                            .new_session = true,
                            .dies_with_parent = true,
                            .prepare = prepare };

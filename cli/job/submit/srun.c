@@ -226,6 +226,8 @@ static int create_step(struct srun *run, Pb__StepGrant **grant, struct error *er
     request.preserve_env = options_flag(options, "preserve-env");
     request.relative = submission->relative;
     request.program = &run->program;
+    if (options_typed(options, "os-image"))
+        request.os_image = submission->spec.os_image;
     request.token = token_make(token);
 
     int result = request_step(run, &request, grant, err);

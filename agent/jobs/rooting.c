@@ -1,0 +1,142 @@
+#include "agent/jobs/rooting.h"
+
+#include "agent/boot/noderoot.h"
+#include "agent/jobs/attempts.h"
+#include "agent/reimage/roots.h"
+#include "base/error.h"
+#include "base/xalloc.h"
+#include "launch/spool.h"
+
+struct rooting {
+    struct attempts *attempts;
+    struct map waiting; /* struct waiting_launch, by the attempt's name */
+};
+
+struct waiting_launch {
+    struct rooting *rooting; /* NULL once it is cancelled */
+    Pb__ShepherdSetup *setup;
+    struct deferred {
+        rooting_handler *handler;
+        void *message;
+        struct pending *reply;
+    } * deferred;
+    size_t n_deferred;
+};
+
+struct rooting *rooting_new(struct attempts *attempts)
+{
+    struct rooting *rooting = xcalloc(1, sizeof(*rooting));
+
+    rooting->attempts = attempts;
+    return rooting;
+}
+
+/* NULL if the job takes whatever root the node has. */
+static const Pb__ImageRef *image_of(const struct agent *agent, const Pb__JobLaunch *launch)
+{
+    return launch->image ? launch->image : agent->host_root ? NULL : launch->node_image;
+}
+
+static void launch_in(struct attempts *attempts, const Pb__ShepherdSetup *content, const char *root)
+{
+    Pb__ShepherdSetup setup = *content;
+    bool takes_current = !root || setup.launch->image;
+    AUTO_FREE char *current = takes_current ? noderoot_current() : NULL;
+    char *own = current ? current : (char *)attempts->agent->root;
+
+    setup.root = root ? (char *)root : own;
+    /* The prolog and the epilog are the node's, and a guest image does not have them. */
+    if (setup.launch->image)
+        setup.hook_root = own;
+    attempts_launch(attempts, &setup);
+}
+
+static void stop_waiting(struct waiting_launch *waiting)
+{
+    struct rooting *rooting = take_ptr(&waiting->rooting);
+
+    map_remove(&rooting->waiting, spool_attempt_name(waiting->setup->launch->attempt).text);
+    for (size_t i = 0; i < waiting->n_deferred; i++) {
+        AUTO_MESSAGE void *message = waiting->deferred[i].message;
+
+        waiting->deferred[i].handler(rooting->attempts->agent, message, waiting->deferred[i].reply);
+    }
+}
+
+static void root_made(const char *root, const struct error *failure, void *arg)
+{
+    AUTO_FREE struct waiting_launch *waiting = arg;
+    const Pb__JobLaunch *launch = waiting->setup->launch;
+
+    if (waiting->rooting) {
+        struct attempts *attempts = waiting->rooting->attempts;
+        const Pb__ImageRef *image = image_of(attempts->agent, launch);
+
+        if (failure) {
+            struct error why = *failure;
+
+            error_record_prefix(&why, "%s cannot mount the image %s@%u", attempts->agent->name,
+                                image->name, image->version);
+            /* A node image works on other nodes, so the job should try again there. */
+            (launch->image ? attempts_lack_image : attempts_refuse)(attempts, launch->attempt, &why);
+        } else {
+            launch_in(attempts, waiting->setup, root);
+        }
+        stop_waiting(waiting);
+    }
+    message_free(waiting->setup);
+    free(waiting->deferred);
+}
+
+void rooting_launch(struct rooting *rooting, const Pb__ShepherdSetup *setup)
+{
+    struct agent *agent = rooting->attempts->agent;
+    const Pb__ImageRef *image = image_of(agent, setup->launch);
+    bool guest = setup->launch->image != NULL;
+    AUTO_FREE char *root = image ? roots_find(agent, image, guest) : NULL;
+
+    if (root || !image) {
+        launch_in(rooting->attempts, setup, root);
+        return;
+    }
+
+    struct waiting_launch *waiting = xcalloc(1, sizeof(*waiting));
+
+    waiting->rooting = rooting;
+    waiting->setup = message_copy(&setup->base);
+    map_put(&rooting->waiting, spool_attempt_name(setup->launch->attempt).text, waiting);
+    roots_make(agent, image, guest, NULL, root_made, waiting);
+}
+
+static struct waiting_launch *find(const struct rooting *rooting, const Pb__Attempt *id)
+{
+    return id && map_count(&rooting->waiting)
+               ? map_get(&rooting->waiting, spool_attempt_name(id).text)
+               : NULL;
+}
+
+bool rooting_is_waiting(const struct rooting *rooting, const Pb__Attempt *id)
+{
+    return find(rooting, id) != NULL;
+}
+
+bool rooting_defer(struct rooting *rooting, const Pb__Attempt *id, rooting_handler *handler,
+                   void *message, struct pending *reply)
+{
+    struct waiting_launch *waiting = find(rooting, id);
+
+    if (waiting)
+        *ARRAY_PUSH(waiting->deferred, waiting->n_deferred) =
+            (struct deferred){ handler, message_copy(message), reply };
+    return waiting != NULL;
+}
+
+void rooting_cancel(struct rooting *rooting, const Pb__Attempt *id)
+{
+    struct waiting_launch *waiting = find(rooting, id);
+
+    if (waiting)
+        stop_waiting(waiting);
+    for (struct map_cursor at = map_start(&rooting->waiting); !id && (waiting = map_next(&at));)
+        stop_waiting(waiting);
+}

@@ -1,0 +1,248 @@
+/* Gives a running node another image or set-up. Saving the boot's record is what commits it. */
+#include "agent/boot/boot.h"
+#include "agent/boot/mounts.h"
+#include "agent/boot/noderoot.h"
+#include "agent/boot/stages.h"
+#include "agent/network/network.h"
+#include "agent/reimage/internal.h"
+#include "agent/reimage/roots.h"
+#include "base/clock.h"
+#include "base/inside.h"
+#include "base/log.h"
+#include "base/spawn.h"
+#include "base/workers.h"
+#include "initramfs/layout.h"
+#include "proto/fields.h"
+
+#include <event2/event.h>
+#include <sys/mount.h>
+
+#define BUSY_RETRY_MS 20
+
+struct change {
+    struct agent *agent;
+    Pb__NodeSetup *next;
+    bool back;
+    struct pending *reply; /* of the latest request for it */
+    struct event *timer;
+    struct boot boot; /* a copy for the stages, while the real one counts as busy */
+    int result;
+    struct error failure;
+};
+
+static bool is_same(const Pb__NodeSetup *setup, const char *fingerprint, const Pb__ImageRef *image)
+{
+    return streq(setup->fingerprint, fingerprint) &&
+           (!image || (setup->image->version == image->version &&
+                       streq(setup->image->digest, image->digest)));
+}
+
+/* The kernel takes its modules through NODE_ROOT, but its firmware from a mount. */
+static int enter_root(const struct agent *agent, const Pb__NodeSetup *setup, struct error *err)
+{
+    AUTO_FREE char *root = noderoot_path(setup->image->digest, false), *firmware = NULL;
+
+    if (noderoot_make_current(root, err) < 0)
+        return error_result(err);
+    if (!agent->owns_machine)
+        return 0;
+    if (mounts_make_point(root, INITRAMFS_FIRMWARE_DIR, &firmware, err) < 0)
+        return error_result(err);
+    umount2(INITRAMFS_FIRMWARE_DIR, MNT_DETACH);
+    if (mount(firmware, INITRAMFS_FIRMWARE_DIR, NULL, MS_BIND, NULL) < 0)
+        return error_set(err, errno, "cannot give the kernel the image's firmware: %m");
+    return 0;
+}
+
+static int apply(struct boot *boot, const Pb__NodeSetup *old, Pb__NodeSetup *next,
+                 struct error *err)
+{
+    const struct agent *agent = boot->agent;
+
+    if (!agent->host_root && enter_root(agent, next, err) < 0)
+        return error_result(err);
+    if (streq(old->id, next->id))
+        return 0;
+    boot->setup = next;
+    if (boot_run_again(boot, "modules", err) < 0 || network_change(agent, next, err) < 0 ||
+        boot_run_again(boot, "sysctl", err) < 0 || boot_run_again(boot, "disks", err) < 0 ||
+        unmount_outdated(agent, old, next, err) < 0 || boot_run_again(boot, "mounts", err) < 0)
+        return error_result(err);
+    return noderoot_spread_mounts(next, err);
+}
+
+static int has_shell(UNUSED void *arg, UNUSED struct error *err)
+{
+    return access("/bin/sh", X_OK) == 0;
+}
+
+/* Whatever the profile's checks, an image that cannot run a script fails every job. */
+static int check_shell(const Pb__NodeSetup *next, struct error *err)
+{
+    AUTO_FREE char *root = noderoot_path(next->image->digest, false);
+    const struct spawn shell = { .argv = SPAWN_ARGV("/bin/sh", "-c", ":"), .root = root };
+
+    if (inside_run(NODE_ROOT, has_shell, NULL, err) > 0 && spawn_capture(&shell, NULL, err) < 0)
+        return error_prefix(err, "the shell of %s@%u does not work", next->image->name,
+                            next->image->version);
+    return 0;
+}
+
+static void run(void *arg)
+{
+    struct change *change = arg;
+    Pb__NodeSetup *old = change->boot.setup;
+    struct error err;
+
+    if (!change->agent->host_root && !change->back &&
+        !streq(old->image->digest, change->next->image->digest))
+        change->result = check_shell(change->next, &change->failure);
+    if (change->result < 0)
+        return;
+    change->result = apply(&change->boot, old, change->next, &change->failure);
+    if (change->result < 0 && apply(&change->boot, change->next, old, &err) < 0)
+        log_error("cannot take back a change that failed: %s", err.cause);
+}
+
+static void finish(struct change *change)
+{
+    struct agent *agent = change->agent;
+
+    agent->reimage->change = NULL;
+    agent->reimage->switching_to = NULL;
+    reimage_save(agent);
+    if (change->result < 0) {
+        log_failure(&change->failure);
+        pending_fail(change->reply, &change->failure);
+    } else {
+        pending_reply(change->reply, NULL);
+    }
+    event_free(change->timer);
+    message_free(change->next);
+    free(change);
+}
+
+static void applied(void *arg)
+{
+    struct change *change = arg;
+    struct agent *agent = change->agent;
+    Pb__ReimageRecord *record = agent->reimage->record;
+
+    if (change->result < 0) {
+        boot_resume(agent, NULL);
+        finish(change);
+        return;
+    }
+    if (!change->back) {
+        message_free(record->previous);
+        record->previous = message_copy(&agent->boot->setup->base);
+        reimage_save(agent);
+    }
+    if (agent->host_root)
+        log_info("the node has the configuration in force");
+    else
+        log_info("new jobs now run in %s@%u", change->next->image->name,
+                 change->next->image->version);
+    boot_resume(agent, take_ptr(&change->next));
+    for (const struct agent_module *const *module = agent_modules; *module; module++) {
+        if ((*module)->root_changed)
+            (*module)->root_changed(agent);
+    }
+    finish(change);
+}
+
+static void start_when_free(UNUSED evutil_socket_t fd, UNUSED short what, void *arg)
+{
+    struct change *change = arg;
+    struct boot *boot = change->agent->boot;
+
+    if (boot->busy) {
+        evtimer_add(change->timer, TIMEVAL_MS(BUSY_RETRY_MS));
+        return;
+    }
+    boot->busy = true;
+    change->boot = *boot;
+    workers_submit(change->agent->workers, run, applied, change);
+}
+
+static void root_made(UNUSED const char *root, const struct error *failure, void *arg)
+{
+    struct change *change = arg;
+
+    if (!failure) {
+        start_when_free(-1, 0, change);
+        return;
+    }
+    change->failure = *failure;
+    change->result = error_prefix(&change->failure, "image %s@%u", change->next->image->name,
+                                  change->next->image->version);
+    finish(change);
+}
+
+static void begin(struct agent *agent, const Pb__NodeSetup *next, bool back, struct pending *reply)
+{
+    struct change *change = agent->reimage->change = xmalloc(sizeof(*change));
+
+    *change = (struct change){ .agent = agent,
+                               .next = message_copy(&next->base),
+                               .back = back,
+                               .reply = reply,
+                               .timer = evtimer_new(agent->base, start_when_free, change) };
+    agent->reimage->switching_to = change->next;
+    if (agent->host_root)
+        start_when_free(-1, 0, change);
+    else
+        roots_make(agent, next->image, false, next, root_made, change);
+}
+
+/* Returns whether the request has been dealt with. */
+static bool take_request(struct agent *agent, const char *fingerprint, const Pb__ImageRef *image,
+                         struct pending *reply)
+{
+    struct change *change = agent->reimage->change;
+    struct error err;
+
+    if (agent->host_root)
+        image = NULL;
+    if (change && is_same(change->next, fingerprint, image)) {
+        pending_forward(change->reply, NULL);
+        change->reply = reply;
+    } else if (change || !agent->status.ready) {
+        error_set(&err, EBUSY, "it is still %s", change ? "busy with another change" : "booting");
+        pending_fail(reply, &err);
+    } else if (is_same(agent->boot->setup, fingerprint, image)) {
+        pending_reply(reply, NULL);
+    } else {
+        return false;
+    }
+    return true;
+}
+
+void change_handle_switch(struct agent *agent, void *message, struct pending *reply)
+{
+    const Pb__NodeSetup *next = ((Pb__NodeSwitch *)message)->setup;
+    struct error err;
+
+    if (!next || !next->image) {
+        error_set(&err, EBADMSG, "the head gives nothing to switch to");
+        pending_fail(reply, &err);
+    } else if (!take_request(agent, next->fingerprint, next->image, reply)) {
+        begin(agent, next, false, reply);
+    }
+}
+
+void change_handle_back(struct agent *agent, void *message, struct pending *reply)
+{
+    const Pb__NodeSwitchBack *wanted = message;
+    const Pb__NodeSetup *previous = agent->reimage->record->previous;
+    struct error err;
+
+    if (take_request(agent, wanted->fingerprint, wanted->image, reply))
+        return;
+    if (previous) {
+        begin(agent, previous, true, reply);
+        return;
+    }
+    error_set(&err, ENOENT, "it no longer has its earlier set-up");
+    pending_fail(reply, &err);
+}

@@ -1,0 +1,34 @@
+/* What the files of agent/reimage/ share. */
+#pragma once
+#include "agent/agent.h"
+#include "proto/reimage.pb-c.h"
+
+struct reimage {
+    Pb__ReimageRecord *record;
+    struct roots *roots;
+    struct prefetch *prefetch;
+    struct change *change;
+    const Pb__NodeSetup *switching_to; /* the setup of that change */
+    struct reboot *reboot;
+    bool on_trial; /* this boot is a trial of its kernel, passed or not */
+};
+
+/* reimage.c: after each change to the record. */
+void reimage_save(struct agent *agent);
+
+/* prefetch.c */
+void prefetch_handle(struct agent *agent, void *message, struct pending *reply);
+
+/* change.c */
+void change_handle_switch(struct agent *agent, void *message, struct pending *reply);
+void change_handle_back(struct agent *agent, void *message, struct pending *reply);
+
+/* unmount.c: blocks. */
+int unmount_outdated(const struct agent *agent, const Pb__NodeSetup *old, const Pb__NodeSetup *next,
+                     struct error *err);
+
+/* reboot.c */
+void reboot_handle(struct agent *agent, void *message, struct pending *reply);
+bool reboot_is_trial(void);
+void reboot_trial_linked(void);
+void reboot_trial_passed(const struct agent *agent);

@@ -1,0 +1,189 @@
+/* `drover rollout`: list, watch, pause, resume and undo. */
+#include "cli/drover/rollout.h"
+
+#include "base/clock.h"
+#include "base/error.h"
+#include "base/table.h"
+#include "base/units.h"
+#include "cli/drover/commands.h"
+
+#include <inttypes.h>
+#include <poll.h>
+#include <stdio.h>
+
+#define ACTION(name) PB__ROLLOUT_CONTROL__ACTION__##name
+#define RETRY_MS 200
+#define OPTION_DETACH                                                                              \
+    {                                                                                              \
+        "detach", NULL, "return at once; 'drover rollout watch' follows it", 'd'                   \
+    }
+
+/* 0 if none is named. */
+static int read_id(const struct invocation *call, uint64_t *id, struct error *err)
+{
+    *id = 0;
+    if (call->argc && units_parse_uint(call->argv[0], 1, INT64_MAX, id, err) < 0)
+        return error_usage(err, "'%s' is not the number of a rollout", call->argv[0]);
+    return 0;
+}
+
+static void print_table(const Pb__RolloutPage *page)
+{
+    AUTO_TABLE struct table table = table_new("ID\tSTATE\tIMAGE\tNODES\tDONE\tOLD JOBS\tSTARTED\tNOTE");
+
+    for (size_t i = 0; i < page->n_rollouts; i++) {
+        const Pb__RolloutInfo *info = page->rollouts[i];
+        const Pb__RolloutRecord *record = info->record;
+
+        table_add(&table, "%" PRIu64, record->id);
+        table_add(&table, "%s", rollout_state_word(record->state));
+        table_add(&table, "%s", record->images);
+        table_add(&table, "%s", record->nodes);
+        table_add(&table, "%u/%u", info->n_done, info->n_nodes);
+        table_add(&table, "%.0u", info->total_jobs);
+        table_add(&table, "%s ago", units_duration(MAX(time(NULL) - record->started, 0)).text);
+        if (record->undoes && !*record->failure)
+            table_add(&table, "undoes %" PRIu64, record->undoes);
+        else
+            table_add(&table, "%s", record->failure);
+    }
+    table_print(&table);
+    for (size_t i = 0; i < page->n_rollouts; i++) {
+        if (page->rollouts[i]->total_jobs)
+            putchar('\n');
+        rollout_print_jobs(page->rollouts[i]);
+    }
+}
+
+static int list(const struct invocation *call, struct error *err)
+{
+    AUTO_CLIENT struct client client = CLIENT_INIT;
+    AUTO_MESSAGE Pb__RolloutPage *page = NULL;
+    Pb__RolloutList request = PB__ROLLOUT_LIST__INIT;
+
+    if (client_call(&client, &request.base, &pb__rollout_page__descriptor, &page, err) < 0)
+        return error_result(err);
+    if (!command_flag(call, "json")) {
+        print_table(page);
+        return 0;
+    }
+
+    json_t *array = json_array();
+
+    for (size_t i = 0; i < page->n_rollouts; i++)
+        json_array_append_new(array, rollout_json(page->rollouts[i]));
+    json_print(array);
+    return 0;
+}
+
+static int watch(const struct invocation *call, struct error *err)
+{
+    AUTO_CLIENT struct client client = CLIENT_INIT;
+    uint64_t id;
+
+    return read_id(call, &id, err) < 0 ? error_result(err) : rollout_watch(&client, id, err);
+}
+
+static int control(const struct invocation *call, Pb__RolloutControl__Action action,
+                   struct error *err)
+{
+    AUTO_CLIENT struct client client = CLIENT_INIT;
+    AUTO_MESSAGE Pb__RolloutInfo *info = NULL;
+    Pb__RolloutControl request = PB__ROLLOUT_CONTROL__INIT;
+
+    request.action = action;
+    if (read_id(call, &request.id, err) < 0)
+        return error_result(err);
+    /* A node in the middle of its move has to finish it. */
+    for (bool said = false;
+         client_call(&client, &request.base, &pb__rollout_info__descriptor, &info, err) < 0;
+         said = true) {
+        if (err->code != EAGAIN)
+            return error_result(err);
+        if (!said)
+            fprintf(stderr, "Waiting, as %s.\n", err->cause);
+        poll(NULL, 0, RETRY_MS);
+    }
+
+    const Pb__RolloutRecord *record = info->record;
+
+    if (action == ACTION(UNDO) && record->state != ROLLOUT(UNDONE))
+        printf("Rollout %" PRIu64 " undoes rollout %" PRIu64 ": %s on %s\n", record->id,
+               record->undoes, record->images, record->nodes);
+    else
+        printf("Rollout %" PRIu64 " is %s, with %u of %u nodes done.\n", record->id,
+               rollout_state_word(record->state), info->n_done, info->n_nodes);
+    if (record->state != ROLLOUT(RUNNING) || command_flag(call, "detach"))
+        return 0;
+    return rollout_watch(&client, record->id, err);
+}
+
+static int pause_rollout(const struct invocation *call, struct error *err)
+{
+    return control(call, ACTION(PAUSE), err);
+}
+
+static int resume(const struct invocation *call, struct error *err)
+{
+    return control(call, ACTION(RESUME), err);
+}
+
+static int undo(const struct invocation *call, struct error *err)
+{
+    return control(call, ACTION(UNDO), err);
+}
+
+static const struct command list_command = {
+    .name = "list",
+    .summary = "List the recent rollouts, and the jobs that still hold an old version",
+    .example = "drover rollout list --json",
+    .options = COMMAND_OPTIONS(COMMAND_OPTION_JSON),
+    .run = list,
+};
+
+static const struct command watch_command = {
+    .name = "watch",
+    .usage = "[ID]",
+    .summary = "Follow a rollout to its end; the exit status is 1 unless it is done",
+    .example = "drover rollout watch",
+    .max_args = 1,
+    .run = watch,
+};
+
+static const struct command pause_command = {
+    .name = "pause",
+    .usage = "[ID]",
+    .summary = "Move no further nodes; those that were draining take jobs again",
+    .example = "drover rollout pause",
+    .max_args = 1,
+    .run = pause_rollout,
+};
+
+static const struct command resume_command = {
+    .name = "resume",
+    .usage = "[ID]",
+    .summary = "Go on with a paused rollout, or try a failed one again",
+    .example = "drover rollout resume 3",
+    .options = COMMAND_OPTIONS(OPTION_DETACH),
+    .max_args = 1,
+    .run = resume,
+};
+
+static const struct command undo_command = {
+    .name = "undo",
+    .usage = "[ID]",
+    .summary = "End a rollout, and roll its nodes back to the versions that they had",
+    .example = "drover rollout undo",
+    .options = COMMAND_OPTIONS(OPTION_DETACH, { "yes", NULL, "accepted; no job is killed", 'y' }),
+    .max_args = 1,
+    .run = undo,
+};
+
+const struct command rollout_command = {
+    .name = "rollout",
+    .summary = "Follow, pause or undo what 'drover reimage' started\n"
+               "Without an ID, a command means the latest rollout.",
+    .example = "drover rollout watch",
+    .subcommands =
+        COMMAND_LIST(&list_command, &watch_command, &pause_command, &resume_command, &undo_command),
+};

@@ -1,0 +1,25 @@
+/* What `drover reimage` and `drover rollout` share. */
+#pragma once
+#include "base/command.h"
+#include "base/json.h"
+#include "proto/client.h"
+#include "proto/rollout.pb-c.h"
+
+struct strbuf;
+
+#define STAGE(name) PB__MOVE_STAGE__MOVE_##name
+#define ROLLOUT(name) PB__ROLLOUT_STATE__ROLLOUT_##name
+
+/* rollout_show.c */
+const char *rollout_state_word(Pb__RolloutState state);
+const char *rollout_stage_word(Pb__MoveStage stage);
+const char *rollout_way_words(Pb__MoveWay way);
+char *rollout_change_text(const Pb__RolloutGroup *group); /* "a@1 -> a@2"; the caller frees it */
+json_t *rollout_group_json(const Pb__RolloutGroup *group);
+json_t *rollout_json(const Pb__RolloutInfo *info);
+/* All of it on one screen, in lines no wider than `columns`. */
+void rollout_draw(const Pb__RolloutInfo *info, bool colour, size_t columns, struct strbuf *out);
+void rollout_print_jobs(const Pb__RolloutInfo *info);
+
+/* rollout_watch.c: shows it until it has settled, through restarts of the head. */
+int rollout_watch(struct client *client, uint64_t id, struct error *err);

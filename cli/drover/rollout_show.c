@@ -1,0 +1,291 @@
+/* A rollout in words, in JSON and as a screen. */
+#include "base/strbuf.h"
+#include "base/table.h"
+#include "base/text.h"
+#include "base/units.h"
+#include "base/xalloc.h"
+#include "cli/drover/rollout.h"
+
+#include <inttypes.h>
+#include <stdio.h>
+#include <time.h>
+
+#define BAR_WIDTH 40
+#define MAX_DRAWN_GROUPS 14
+#define MAX_DRAWN_JOBS 4
+#define MAX_NODES_WIDTH 28
+
+#define PLAIN "\033[0m"
+#define BOLD "\033[1m"
+#define DIM "\033[2m"
+#define RED "\033[31m"
+#define GREEN "\033[32m"
+#define YELLOW "\033[33m"
+#define CYAN "\033[36m"
+
+/* In the order of the screen and of its bar. */
+static const struct stage_look {
+    Pb__MoveStage stage;
+    char mark;
+    const char *word, *colour;
+} stages[] = {
+    { STAGE(DONE), '#', "done", GREEN },
+    { STAGE(FAILED), 'x', "failed", RED },
+    { STAGE(RETURNING), 'x', "going back", RED },
+    { STAGE(CHECKING), '>', "checking", YELLOW },
+    { STAGE(SWITCHING), '>', "switching", YELLOW },
+    { STAGE(REBOOTING), '>', "rebooting", YELLOW },
+    { STAGE(DRAINING), '>', "draining", YELLOW },
+    { STAGE(QUEUED), '-', "queued", CYAN },
+    { STAGE(FETCHING), '-', "fetching", CYAN },
+    { STAGE(PLANNING), '.', "planning", DIM },
+    { STAGE(AWAY), '.', "away", DIM },
+    { STAGE(SKIPPED), '.', "skipped", DIM },
+};
+
+static const struct {
+    const char *word, *colour;
+} states[] = {
+    [ROLLOUT(RUNNING)] = { "running", YELLOW }, [ROLLOUT(PAUSED)] = { "paused", CYAN },
+    [ROLLOUT(DONE)] = { "done", GREEN },        [ROLLOUT(FAILED)] = { "failed", RED },
+    [ROLLOUT(UNDONE)] = { "undone", DIM },      [ROLLOUT(REPLACED)] = { "replaced", DIM },
+};
+
+static const struct {
+    const char *key, *words;
+} ways[] = {
+    [PB__MOVE_WAY__WAY_UNKNOWN] = { "", "" },
+    [PB__MOVE_WAY__WAY_NONE] = { "none", "nothing to do" },
+    [PB__MOVE_WAY__WAY_IN_PLACE] = { "in-place", "in place" },
+    [PB__MOVE_WAY__WAY_WHEN_IDLE] = { "when-idle", "drain, then in place" },
+    [PB__MOVE_WAY__WAY_KEXEC] = { "kexec", "drain, then kexec" },
+    [PB__MOVE_WAY__WAY_FIRMWARE] = { "firmware", "drain, then firmware reboot" },
+    [PB__MOVE_WAY__WAY_AT_BOOT] = { "at-boot", "at its next boot" },
+};
+
+struct screen {
+    struct strbuf *out;
+    bool colour;
+    size_t columns, used;
+};
+
+const char *rollout_state_word(Pb__RolloutState state)
+{
+    return (size_t)state < ARRAY_SIZE(states) ? states[state].word : "unknown";
+}
+
+const char *rollout_stage_word(Pb__MoveStage stage)
+{
+    for (size_t i = 0; i < ARRAY_SIZE(stages); i++) {
+        if (stages[i].stage == stage)
+            return stages[i].word;
+    }
+    return "unknown";
+}
+
+const char *rollout_way_words(Pb__MoveWay way)
+{
+    return (size_t)way < ARRAY_SIZE(ways) ? ways[way].words : "";
+}
+
+char *rollout_change_text(const Pb__RolloutGroup *group)
+{
+    if (!*group->from || !*group->to || streq(group->from, group->to))
+        return xstrdup(group->to);
+    return xasprintf("%s -> %s", group->from, group->to);
+}
+
+static json_t *json_time(int64_t time)
+{
+    return time ? json_integer(time) : json_null();
+}
+
+json_t *rollout_group_json(const Pb__RolloutGroup *group)
+{
+    const char *way = (size_t)group->way < ARRAY_SIZE(ways) ? ways[group->way].key : "";
+
+    return json_pack("{so si so so so so}", "nodes", json_text(group->nodes), "count", group->count,
+                     "from", json_text_or_null(group->from), "to", json_text_or_null(group->to),
+                     "way", json_text_or_null(way), "why", json_text_or_null(group->why));
+}
+
+json_t *rollout_json(const Pb__RolloutInfo *info)
+{
+    const Pb__RolloutRecord *record = info->record;
+    json_t *groups = json_array(), *jobs = json_array();
+
+    for (size_t i = 0; i < info->n_groups; i++) {
+        const Pb__RolloutGroup *from = info->groups[i];
+        json_t *group = rollout_group_json(from);
+
+        json_object_set_new(group, "stage", json_string(rollout_stage_word(from->stage)));
+        json_object_set_new(group, "detail", json_text_or_null(from->detail));
+        json_object_set_new(group, "canary", json_boolean(from->canary));
+        json_array_append_new(groups, group);
+    }
+    for (size_t i = 0; i < info->n_jobs; i++) {
+        const Pb__RolloutJob *job = info->jobs[i];
+
+        json_array_append_new(jobs, json_pack("{so so so so so}", "id", json_text(job->id), "user",
+                                              json_text(job->user), "image",
+                                              json_text_or_null(job->image), "nodes",
+                                              json_text(job->nodes), "ends_by",
+                                              json_time(job->end_time)));
+    }
+    return json_pack("{sI ss so so so so so so so si si si si si so so so si}", "id",
+                     (json_int_t)record->id, "state", rollout_state_word(record->state), "nodes",
+                     json_text(record->nodes), "image", json_text_or_null(record->images), "user",
+                     json_text(record->user), "started", json_time(record->started), "ended",
+                     json_time(record->ended), "deadline", json_time(record->deadline), "undoes",
+                     record->undoes ? json_integer(record->undoes) : json_null(), "max_unavailable",
+                     record->max_unavailable, "total", info->n_nodes, "done", info->n_done,
+                     "failed", info->n_failed, "away", info->n_away, "failure",
+                     json_text_or_null(record->failure), "groups", groups, "jobs", jobs,
+                     "total_jobs", info->total_jobs);
+}
+
+static char *time_left(int64_t end_time)
+{
+    return xstrdup(end_time ? units_duration(MAX(end_time - time(NULL), 0)).text : "no limit");
+}
+
+void rollout_print_jobs(const Pb__RolloutInfo *info)
+{
+    AUTO_TABLE struct table table = table_new("JOB\tUSER\tIMAGE\tNODES\tTIME LEFT");
+
+    if (!info->total_jobs)
+        return;
+    printf("%u job%s still on the old version, in rollout %" PRIu64 ":\n", info->total_jobs,
+           info->total_jobs == 1 ? " is" : "s are", info->record->id);
+    for (size_t i = 0; i < info->n_jobs; i++) {
+        AUTO_FREE char *left = time_left(info->jobs[i]->end_time);
+
+        table_add(&table, "%s", info->jobs[i]->id);
+        table_add(&table, "%s", info->jobs[i]->user);
+        table_add(&table, "%s", info->jobs[i]->image);
+        table_add(&table, "%s", info->jobs[i]->nodes);
+        table_add(&table, "%s", left);
+    }
+    table_print(&table);
+}
+
+/* Cuts the text at the edge, as a line that wrapped would spoil the redrawing. */
+static PRINTF_LIKE(3, 4) void put(struct screen *screen, const char *colour, const char *format, ...)
+{
+    va_list args;
+
+    va_start(args, format);
+    AUTO_FREE char *text = text_printable(xvasprintf(format, args));
+    va_end(args);
+    size_t length = MIN(strlen(text), screen->columns - screen->used);
+    bool coloured = screen->colour && colour && length;
+
+    strbuf_printf(screen->out, "%s%.*s%s", coloured ? colour : "", (int)length, text,
+                  coloured ? PLAIN : "");
+    screen->used += length;
+}
+
+static void end_line(struct screen *screen)
+{
+    strbuf_putc(screen->out, '\n');
+    screen->used = 0;
+}
+
+static void draw_title(struct screen *screen, const Pb__RolloutInfo *info)
+{
+    const Pb__RolloutRecord *record = info->record;
+    int64_t taken_s = (record->ended ? record->ended : time(NULL)) - record->started;
+
+    put(screen, BOLD, "Rollout %" PRIu64 "  ", record->id);
+    put(screen, (size_t)record->state < ARRAY_SIZE(states) ? states[record->state].colour : NULL,
+        "%s", rollout_state_word(record->state));
+    put(screen, NULL, "  %s  %s on %s", units_duration(MAX(taken_s, 0)).text,
+        *record->images ? record->images : "the configuration", record->nodes);
+    end_line(screen);
+}
+
+static void draw_bar(struct screen *screen, const Pb__RolloutInfo *info)
+{
+    size_t counted = 0, drawn = 0;
+
+    put(screen, NULL, "[");
+    for (const struct stage_look *look = stages; look < stages + ARRAY_SIZE(stages); look++) {
+        char marks[BAR_WIDTH];
+
+        for (size_t i = 0; i < info->n_groups; i++)
+            counted += info->groups[i]->stage == look->stage ? info->groups[i]->count : 0;
+
+        size_t end = MIN(counted * BAR_WIDTH / MAX(info->n_nodes, 1), BAR_WIDTH);
+
+        memset(marks, look->mark, sizeof(marks));
+        put(screen, look->colour, "%.*s", (int)(end - drawn), marks);
+        drawn = end;
+    }
+    put(screen, NULL, "] %u of %u done, at most %u out at once", info->n_done, info->n_nodes,
+        info->record->max_unavailable);
+    end_line(screen);
+}
+
+static void draw_group(struct screen *screen, const Pb__RolloutGroup *group,
+                       const struct stage_look *look, int width)
+{
+    bool cut = strlen(group->nodes) > (size_t)width;
+
+    put(screen, look->colour, "  %-10s", look->word);
+    put(screen, NULL, " %5u  %-*.*s%s  ", group->count, width - 3 * cut, width - 3 * cut,
+        group->nodes, cut ? "..." : "");
+    put(screen, BOLD, "%s", group->canary ? "canary, " : "");
+    if (*group->detail)
+        put(screen, look->mark == 'x' ? RED : NULL, "%s", group->detail);
+    else if (*group->why)
+        put(screen, DIM, "%s: %s", rollout_way_words(group->way), group->why);
+    end_line(screen);
+}
+
+static void draw_groups(struct screen *screen, const Pb__RolloutInfo *info)
+{
+    size_t width = 0, drawn = 0;
+
+    for (size_t i = 0; i < info->n_groups; i++)
+        width = MAX(width, MIN(strlen(info->groups[i]->nodes), MAX_NODES_WIDTH));
+    for (const struct stage_look *look = stages; look < stages + ARRAY_SIZE(stages); look++) {
+        for (size_t i = 0; i < info->n_groups; i++) {
+            if (info->groups[i]->stage == look->stage && drawn++ < MAX_DRAWN_GROUPS)
+                draw_group(screen, info->groups[i], look, (int)width);
+        }
+    }
+    if (drawn > MAX_DRAWN_GROUPS) {
+        put(screen, DIM, "  and %zu more lines, in 'drover rollout list --json'",
+            drawn - MAX_DRAWN_GROUPS);
+        end_line(screen);
+    }
+}
+
+static void draw_jobs(struct screen *screen, const Pb__RolloutInfo *info)
+{
+    AUTO_FREE char *deadline = time_left(info->record->deadline);
+
+    if (!info->total_jobs)
+        return;
+    put(screen, NULL, "%u job%s on the old version", info->total_jobs, plural(info->total_jobs));
+    if (info->record->deadline)
+        put(screen, YELLOW, "; the deadline is in %s", deadline);
+    end_line(screen);
+    for (size_t i = 0; i < MIN(info->n_jobs, MAX_DRAWN_JOBS); i++) {
+        const Pb__RolloutJob *job = info->jobs[i];
+        AUTO_FREE char *left = time_left(job->end_time);
+
+        put(screen, DIM, "  %-10s %-12s %-10s %s", job->id, job->user, left, job->nodes);
+        end_line(screen);
+    }
+}
+
+void rollout_draw(const Pb__RolloutInfo *info, bool colour, size_t columns, struct strbuf *out)
+{
+    struct screen screen = { out, colour, columns, 0 };
+
+    draw_title(&screen, info);
+    draw_bar(&screen, info);
+    draw_groups(&screen, info);
+    draw_jobs(&screen, info);
+}

@@ -1,0 +1,213 @@
+#include "head/jobs/image.h"
+
+#include "base/log.h"
+#include "head/jobs/hosts.h"
+#include "head/jobs/run.h"
+#include "proto/rollout.pb-c.h"
+
+/* A version that some of a job's nodes run, among those that are configured with one image. */
+struct ballot {
+    const char *configured;
+    const Pb__ImageRef *image;
+    size_t votes;
+};
+
+int image_check_spec(const struct head *head, const Pb__JobSpec *spec, struct error *err)
+{
+    if (*spec->os_image && !catalog_find(head, spec->os_image, err))
+        return error_prefix(err, "--os-image");
+    return 0;
+}
+
+static size_t count_votes(const struct head *head, const Pb__RunRecord *run, struct ballot **ballots)
+{
+    size_t count = 0;
+
+    for (size_t i = 0; i < run->n_shares; i++) {
+        const struct node *node = nodes_find(head, run->shares[i]->node);
+        const Pb__ImageRef *image = node_mounted_image(node);
+        size_t at = 0;
+
+        if (!image)
+            continue;
+        while (at < count && !(streq((*ballots)[at].configured, node->config->image) &&
+                               streq((*ballots)[at].image->digest, image->digest)))
+            at++;
+        if (at == count)
+            *ARRAY_PUSH(*ballots, count) = (struct ballot){ node->config->image, image, 0 };
+        (*ballots)[at].votes++;
+    }
+    return count;
+}
+
+static const Pb__ImageRef *winner(const struct ballot *ballots, size_t count, const char *configured)
+{
+    const struct ballot *best = NULL;
+
+    for (size_t i = 0; i < count; i++) {
+        if (streq(ballots[i].configured, configured) && (!best || ballots[i].votes > best->votes))
+            best = &ballots[i];
+    }
+    return best ? best->image : NULL;
+}
+
+/*
+ * In the middle of a rollout the job takes the version that most of its nodes have, and the others
+ * mount that beside their own. So it never has to wait for the rollout to end.
+ */
+static void pin_node_images(const struct head *head, Pb__RunRecord *run)
+{
+    AUTO_FREE struct ballot *ballots = NULL;
+    size_t count = count_votes(head, run, &ballots);
+
+    for (size_t i = 0; count && i < run->n_shares; i++) {
+        const struct node *node = nodes_find(head, run->shares[i]->node);
+        const Pb__ImageRef *image = winner(ballots, count, node->config->image);
+
+        if (image && !run->image)
+            run->image = message_copy(&image->base);
+        else if (image && !streq(image->digest, run->image->digest))
+            run->shares[i]->image = message_copy(&image->base);
+    }
+}
+
+int image_pin_run(const struct head *head, Pb__JobRecord *record, struct error *err)
+{
+    Pb__JobInfo *info = record->info;
+    Pb__RunRecord *run = record->run;
+
+    if (*info->spec->os_image) {
+        const struct image_version *version = catalog_find(head, info->spec->os_image, err);
+
+        if (!version)
+            return error_prefix(err, "--os-image");
+        run->image = catalog_ref(version);
+    } else {
+        pin_node_images(head, run);
+    }
+    if (run->image) {
+        field_take_text(&info->image, xasprintf("%s@%u", run->image->name, run->image->version));
+        field_set_text(&info->image_digest, run->image->digest);
+    }
+    return 0;
+}
+
+int image_check_step(const struct run *run, const char *wanted, struct error *err)
+{
+    const Pb__JobInfo *info = run->record->info;
+
+    if (!*wanted || streq(wanted, info->spec->os_image) || streq(wanted, info->image))
+        return 0;
+    error_set(err, EINVAL, "--os-image: all steps of a job run in its image%s%s",
+              *info->image ? ", " : "", info->image);
+    return error_hint(err, "give --os-image to sbatch or salloc instead");
+}
+
+Pb__ImageRef *seat_image(const struct seat *seat)
+{
+    return seat->share->image ? seat->share->image : seat->run->record->run->image;
+}
+
+static bool counts(const struct seat *seat, const char *digest)
+{
+    const Pb__ImageRef *image = seat_image(seat);
+
+    if (seat->finished || !digest)
+        return !seat->finished;
+    return image && !*seat->run->record->info->spec->os_image && !streq(image->digest, digest);
+}
+
+static int64_t end_of(const struct run *run)
+{
+    const Pb__JobRecord *record = run->record;
+
+    return record->time_limit_s < 0 ? INT64_MAX : record->info->start_time + record->time_limit_s;
+}
+
+int64_t jobs_busy_until(struct node *node)
+{
+    const struct seat *seat;
+    int64_t until = 0;
+
+    LIST_FOREACH (seat, &host_of(node->head->jobs, node)->seats, on_host) {
+        if (!seat->finished)
+            until = MAX(until, end_of(seat->run));
+    }
+    return until;
+}
+
+void jobs_describe(struct node *node, const char *digest, struct map *by_id)
+{
+    const struct seat *seat;
+
+    LIST_FOREACH (seat, &host_of(node->head->jobs, node)->seats, on_host) {
+        const Pb__JobInfo *info = seat->run->record->info;
+
+        if (!counts(seat, digest) || map_get_id(by_id, info->job))
+            continue;
+
+        Pb__RolloutJob *job = message_new(&pb__rollout_job__descriptor);
+
+        field_set_text(&job->id, job_name(info).text);
+        field_set_text(&job->user, info->user);
+        field_set_text(&job->image, info->image);
+        field_set_text(&job->nodes, info->nodelist);
+        job->end_time = end_of(seat->run) == INT64_MAX ? 0 : end_of(seat->run);
+        map_put_id(by_id, info->job, job);
+    }
+}
+
+void jobs_evict(struct node *node, const char *digest, int64_t started_by)
+{
+    const struct seat *seat;
+
+    LIST_FOREACH (seat, &host_of(node->head->jobs, node)->seats, on_host) {
+        const Pb__JobInfo *info = seat->run->record->info;
+        const bool requeue = may_requeue(info);
+
+        if (!counts(seat, digest) || run_ending(seat->run) || info->start_time > started_by)
+            continue;
+        log_info("job %s is %s at the deadline of a rollout", job_name(info).text,
+                 requeue ? "requeued" : "cancelled");
+        run_end(seat->run, &(struct run_end){ .state = requeue ? STATE(REQUEUED) : STATE(CANCELLED),
+                                              .notice = "CANCELLED DUE TO REIMAGE DEADLINE",
+                                              .requeue = requeue });
+    }
+}
+
+static bool needs(const struct head *head, const struct job *job,
+                  const struct image_version *version)
+{
+    for (size_t i = 0; job->run && i < job->run->n_seats; i++) {
+        if (catalog_lookup(head, seat_image(&job->run->seats[i])) == version)
+            return true;
+    }
+    /* Waiting jobs are many, and few name an image. */
+    if (job->ended || !job->packed ||
+        !memmem(job->packed, job->packed_size, version->name, strlen(version->name)))
+        return false;
+
+    AUTO_MESSAGE Pb__JobRecord *record = job_copy_record(job);
+    const char *wanted = record->info->spec->os_image;
+    struct error err;
+
+    return *wanted && catalog_find(head, wanted, &err) == version;
+}
+
+int jobs_check_removal(const struct head *head, const struct image_version *version,
+                       struct error *err)
+{
+    for (const struct job *job = job_after(head->jobs, 0); job; job = job_after(head->jobs, job->id)) {
+        if (needs(head, job, version)) {
+            error_set(err, EBUSY, "job %" PRIu64 " needs image %s@%u", job->id, version->name,
+                      version->version);
+            return error_hint(err, "wait for the job to end, or cancel it");
+        }
+    }
+    return 0;
+}
+
+void jobs_note_cohorts(struct head *head)
+{
+    hosts_report_all(head->jobs);
+}

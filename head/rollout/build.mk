@@ -1,0 +1,1 @@
+droverd_USES += head/rollout

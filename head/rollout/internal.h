@@ -1,0 +1,140 @@
+/* What the files of head/rollout/ share. */
+#pragma once
+#include "base/error.h"
+#include "base/map.h"
+#include "head/nodes.h"
+#include "head/rollout/rollout.h"
+#include "head/rollout/way.h"
+#include "proto/fields.h"
+
+#include <inttypes.h>
+#include <sys/queue.h>
+#include <time.h>
+
+struct request;
+
+#define STAGE(name) PB__MOVE_STAGE__MOVE_##name
+#define ROLLOUT(name) PB__ROLLOUT_STATE__ROLLOUT_##name
+#define TRIAL(name) PB__MOVE_RECORD__TRIAL__##name
+
+/* One node's part in a rollout. Whoever changes the record calls move_save(). */
+struct move {
+    struct rollout *rollout;
+    char *name;
+    struct node *node; /* NULL once it has left the configuration */
+    Pb__MoveRecord *record;
+    uint64_t epoch;     /* changes with the stage, so that a late reply is dropped */
+    bool asking;        /* it waits for its node, or for the disk */
+    bool ordered;       /* the node has said on this link that it will reboot */
+    bool mid_boot;      /* it was pinned after its node had been given another kernel */
+    int64_t planned_ms; /* these are on the steady clock */
+    int64_t stuck_ms;   /* since when a stage of its boot has been failing; or 0 */
+    char *kind;         /* moves of one kind share a canary */
+};
+
+struct rollout {
+    struct head *head;
+    Pb__RolloutRecord *record;
+    struct move **moves; /* in the order of their names */
+    size_t n_moves;
+    uint64_t serial;
+    int64_t running_since_ms;
+    bool resting; /* it needs no look until something happens to it */
+};
+
+struct rollouts {
+    struct rollout **all; /* oldest first */
+    size_t count;
+    struct map by_node; /* each node's latest move */
+    struct image_break {
+        char *name;
+        uint32_t version;
+    } * breaks;
+    size_t n_breaks;
+    uint64_t last_serial; /* and epoch */
+    struct comparer *comparer;
+    struct event *timer;
+    bool look_soon;
+    LIST_HEAD(, watcher) watchers;
+};
+
+/* It takes no jobs because of this move. */
+static inline bool move_holds_node(const struct move *move)
+{
+    return move->record->stage >= STAGE(DRAINING) && move->record->stage <= STAGE(RETURNING);
+}
+
+/* It cannot be called off. */
+static inline bool move_is_under_way(const struct move *move)
+{
+    return move_holds_node(move) && move->record->stage != STAGE(DRAINING);
+}
+
+static inline bool image_ref_equal(const Pb__ImageRef *a, const Pb__ImageRef *b)
+{
+    return a && b ? a->version == b->version && streq(a->name, b->name) : a == b;
+}
+
+/* store.c */
+int store_load_rollouts(struct head *head, struct error *err);
+struct rollout *rollout_new(struct head *head, Pb__RolloutRecord *record); /* takes it over */
+struct move *rollout_add_move(struct rollout *rollout, const char *name, Pb__MoveRecord *record);
+void rollout_free(struct rollout *rollout);
+/* Gives it a number and saves it. Its moves replace the earlier ones of their nodes. */
+void rollout_enter(struct rollout *rollout);
+void rollout_save(struct rollout *rollout);
+void move_save(struct move *move);
+struct move *move_of(const struct node *node); /* or NULL */
+/* With id 0 the latest. NULL and -ENOENT in *err if there is none. */
+struct rollout *rollout_find(const struct head *head, uint64_t id, struct error *err);
+void store_note_break(struct head *head, const Pb__ImageRef *a, const Pb__ImageRef *b);
+
+/* plan.c */
+struct plan {
+    Pb__MoveWay way; /* UNKNOWN if the link was lost meanwhile, or after a failure */
+    const char *why;
+    const char *fingerprint;
+    bool host_root;
+    bool kernels_differ;
+    const struct error *failure;
+};
+typedef void plan_fn(const struct plan *plan, void *arg);
+/* Whether its agent is there and has finished its boot. */
+bool node_is_up(const struct node *node);
+/* For a node that is up. Never calls `done` at once. */
+void plan_node(struct node *node, const Pb__ImageRef *to, plan_fn *done, void *arg);
+void move_take_plan(struct move *move, const struct plan *plan);
+
+/* move.c */
+void move_step(struct move *move);
+void move_enter(struct move *move, Pb__MoveStage stage, const char *detail);
+void move_admit(struct move *move, bool canary);
+void move_pin(struct move *move);
+void move_hold(struct move *move);
+/* Stops the rollout, and puts the node back if it has been touched. */
+PRINTF_LIKE(2, 3) void move_fail(struct move *move, const char *format, ...);
+void move_give_up(struct move *move, const char *outcome); /* ends the way back */
+/* Calls `answered` only if the move is still in this stage and the reply has come. */
+typedef void move_reply_fn(struct move *move, const struct frame *reply);
+void move_ask(struct move *move, const ProtobufCMessage *request, move_reply_fn *answered);
+void move_settle_node(struct node *node);
+
+/* trial.c */
+void trial_step_rebooting(struct move *move);
+void trial_step_returning(struct move *move);
+
+/* pace.c */
+void pace_start(struct head *head);
+void rollout_touch(struct rollout *rollout); /* it needs a look, and may have news for watchers */
+void rollout_set_state(struct rollout *rollout, Pb__RolloutState state, const char *failure);
+bool rollout_is_settled(const struct rollout *rollout);
+
+/* commands.c */
+int rollout_handle_start(struct request *request, struct error *err);
+int rollout_handle_control(struct request *request, struct error *err);
+
+/* view.c */
+void view_reply(struct request *request, const struct rollout *rollout);
+void view_tell_watchers(struct head *head);
+int rollout_handle_list(struct request *request, struct error *err);
+int rollout_handle_get(struct request *request, struct error *err);

@@ -1,0 +1,157 @@
+#include "base/clock.h"
+#include "head/request.h"
+#include "head/rollout/compare.h"
+#include "head/rollout/internal.h"
+
+static int start(struct head *head, struct error *err)
+{
+    struct rollouts *rollouts = head->rollouts = xcalloc(1, sizeof(*rollouts));
+    struct move *move;
+
+    rollouts->last_serial = clock_wall_ms() * 1000; /* so that none repeats after a restart */
+    rollouts->comparer = comparer_new(head);
+    pace_start(head);
+    if (store_load_rollouts(head, err) < 0)
+        return error_result(err);
+    for (struct map_cursor at = map_start(&rollouts->by_node); (move = map_next(&at));) {
+        /* The time that the head was away is not the node's. */
+        if (move_is_under_way(move))
+            move->record->due_ms = clock_wall_ms() + move->rollout->record->timeout_s * 1000;
+        move_hold(move);
+        rollout_touch(move->rollout);
+    }
+    return 0;
+}
+
+static void node_event(struct head *head, struct node *node, enum node_event event)
+{
+    struct move *move = move_of(node);
+
+    if (head->rollouts && event == NODE_CHANGED)
+        move_settle_node(node);
+    if (!move)
+        return;
+    if (event == NODE_REMOVED) {
+        map_remove(&head->rollouts->by_node, node->name);
+        move->node = NULL;
+        move->record->replaced = true;
+        if (move->record->stage != STAGE(DONE))
+            move_enter(move, STAGE(SKIPPED), "it has left the configuration");
+        move_save(move);
+        return;
+    }
+    if (!node->link)
+        move->ordered = false;
+    /* It has lost what it fetched, and has the configuration in force. */
+    if (event == NODE_REBOOTED && move->record->stage <= STAGE(QUEUED))
+        move->planned_ms = 0;
+    if (move->record->stage != STAGE(DONE) && move->record->stage != STAGE(SKIPPED))
+        rollout_touch(move->rollout);
+}
+
+/* What has not begun is planned again, for the configuration that is now in force. */
+static void config_applied(struct head *head, UNUSED const struct cluster *previous)
+{
+    struct move *move;
+
+    for (struct map_cursor at = map_start(&head->rollouts->by_node); (move = map_next(&at));) {
+        const Pb__MoveRecord *record = move->record;
+
+        if (record->stage > STAGE(DRAINING) && record->stage != STAGE(AWAY))
+            continue;
+        if (record->to && !streq(record->to->name, move->node->config->image))
+            move_enter(move, STAGE(SKIPPED), "the configuration now gives it another image");
+        else if (record->stage != STAGE(AWAY))
+            move_enter(move, STAGE(PLANNING), NULL);
+    }
+}
+
+static void report(struct head *head, struct head_status *status)
+{
+    const struct rollouts *rollouts = head->rollouts;
+
+    for (size_t i = 0; i < rollouts->count; i++) {
+        const Pb__RolloutRecord *record = rollouts->all[i]->record;
+
+        if (record->state == ROLLOUT(PAUSED))
+            strlist_addf(&status->problems,
+                         "rollout %" PRIu64 " is paused; 'drover rollout resume' or 'undo' it",
+                         record->id);
+        else if (record->state == ROLLOUT(FAILED) && i + 1 == rollouts->count)
+            strlist_addf(&status->problems,
+                         "rollout %" PRIu64 " stopped at %s; 'drover rollout resume' or 'undo' it",
+                         record->id, record->failure);
+    }
+}
+
+static uint64_t mix(uint64_t hash, const char *text)
+{
+    do
+        hash = (hash ^ (uint8_t)*text) * UINT64_C(0x100000001b3);
+    while (*text++);
+    return hash;
+}
+
+uint64_t rollout_cohort(const struct node *node)
+{
+    const struct rollouts *rollouts = node->head->rollouts;
+    const Pb__ImageRef *image = node_mounted_image(node);
+    const Pb__Hardware *hardware = node_hardware(node);
+
+    if (!image || !hardware)
+        return 0;
+
+    uint64_t cohort = mix(mix(UINT64_C(0xcbf29ce484222325), image->name), hardware->kernel);
+
+    for (size_t i = 0; rollouts && i < rollouts->n_breaks; i++)
+        cohort += rollouts->breaks[i].version <= image->version &&
+                  streq(rollouts->breaks[i].name, image->name);
+    return cohort;
+}
+
+static bool names(const Pb__ImageRef *image, const struct image_version *version)
+{
+    return image && image->version == version->version && streq(image->name, version->name);
+}
+
+int rollout_check_removal(const struct head *head, const struct image_version *version, bool force,
+                          struct error *err)
+{
+    const struct move *move, *undoable = NULL;
+
+    for (struct map_cursor at = map_start(&head->rollouts->by_node); (move = map_next(&at));) {
+        const Pb__MoveRecord *record = move->record;
+        const Pb__RolloutRecord *rollout = move->rollout->record;
+        bool is_open = move_holds_node(move) || record->trial != TRIAL(NO_TRIAL) ||
+                       (rollout->state <= ROLLOUT(PAUSED) && record->stage != STAGE(SKIPPED));
+
+        if (is_open && (names(record->from, version) || names(record->to, version))) {
+            error_set(err, EBUSY, "rollout %" PRIu64 " needs image %s@%u", rollout->id,
+                      version->name, version->version);
+            return error_hint(err, "let it finish, or 'drover rollout undo' it");
+        }
+        if (record->pinned && !rollout->undoes && names(record->from, version))
+            undoable = move;
+    }
+    if (!undoable || force)
+        return 0;
+    error_set(err, EBUSY, "image %s@%u is what undoing rollout %" PRIu64 " goes back to",
+              version->name, version->version, undoable->rollout->record->id);
+    return error_hint(err, "add --force to do without that, or wait for the next rollout");
+}
+
+static const struct handler handlers[] = {
+    { &pb__rollout_start__descriptor, ROLE_ADMIN, rollout_handle_start },
+    { &pb__rollout_control__descriptor, ROLE_ADMIN, rollout_handle_control },
+    { &pb__rollout_list__descriptor, ROLE_USER | MESSAGE_QUERY, rollout_handle_list },
+    { &pb__rollout_get__descriptor, ROLE_USER | MESSAGE_QUERY, rollout_handle_get },
+    { 0 },
+};
+
+const struct head_module rollout_module = {
+    .start = start,
+    .handlers = handlers,
+    .config_applied = config_applied,
+    .node_event = node_event,
+    .status = report,
+};

@@ -1,0 +1,283 @@
+/* Decides which nodes go when: a canary of each kind first, then as many as may be out at once. */
+#include "base/clock.h"
+#include "base/log.h"
+#include "head/jobs/image.h"
+#include "head/rollout/internal.h"
+#include "proto/conn.h"
+#include "proto/reimage.pb-c.h"
+
+#include <event2/event.h>
+
+#define LOOK_MS 250
+#define MOVES_PER_MS 100       /* a look takes time in proportion, so large rollouts get fewer */
+#define PLAN_LIFE_MS 60000     /* the node may have loaded another driver since */
+#define CANARY_WAIT_MS 5000 /* for the others to be queued, so that the best node is chosen */
+
+struct census {
+    size_t in_stage[STAGE(SKIPPED) + 1];
+    size_t unavailable, own;
+    struct map proven, on_trial; /* kinds */
+    struct map reached;          /* digests */
+};
+
+struct candidate {
+    struct move *move;
+    int64_t cost;
+    size_t order;
+};
+
+static void census_free(struct census *census)
+{
+    map_free(&census->proven, NULL);
+    map_free(&census->on_trial, NULL);
+    map_free(&census->reached, NULL);
+}
+
+static const char *kind_of(struct move *move)
+{
+    const Pb__MoveRecord *record = move->record;
+
+    if (!move->kind)
+        move->kind = xasprintf("%s %s", record->to ? record->to->digest : "", record->why);
+    return move->kind;
+}
+
+static void take_census(const struct rollout *rollout, struct census *census)
+{
+    for (size_t i = 0; i < rollout->n_moves; i++) {
+        struct move *move = rollout->moves[i];
+        const Pb__MoveRecord *record = move->record;
+
+        census->in_stage[MIN(record->stage, STAGE(SKIPPED))]++;
+        census->own += !record->replaced;
+        if (move_holds_node(move)) {
+            census->unavailable++;
+            map_put(&census->on_trial, kind_of(move), move);
+        } else if (record->proves) {
+            map_put(&census->proven, kind_of(move), move);
+            map_put(&census->reached, record->to ? record->to->digest : "", move);
+        }
+    }
+}
+
+static int compare_candidates(const void *left, const void *right)
+{
+    const struct candidate *a = left, *b = right;
+
+    if (a->cost != b->cost)
+        return a->cost < b->cost ? -1 : 1;
+    return (a->order > b->order) - (a->order < b->order);
+}
+
+/* Idle nodes go first, then those whose jobs end soonest. An unhealthy one proves nothing. */
+static int64_t cost_of(const struct move *move)
+{
+    if (move->node->fault)
+        return INT64_MAX;
+    return MIN(jobs_busy_until(move->node), INT64_MAX - 1);
+}
+
+static bool may_go(struct census *census, struct move *move, bool all_queued)
+{
+    return map_get(&census->proven, kind_of(move)) ||
+           (all_queued && !map_get(&census->on_trial, kind_of(move)));
+}
+
+static void admit(struct rollout *rollout, struct census *census)
+{
+    const int64_t now_ms = clock_steady_ms();
+    const bool all_queued = (!census->in_stage[STAGE(PLANNING)] && !census->in_stage[STAGE(FETCHING)]) ||
+                             now_ms - rollout->running_since_ms > CANARY_WAIT_MS;
+    AUTO_FREE struct candidate *candidates = NULL;
+    size_t count = 0;
+
+    if (census->unavailable >= rollout->record->max_unavailable)
+        return;
+    for (size_t i = 0; i < rollout->n_moves; i++) {
+        struct move *move = rollout->moves[i];
+
+        if (move->record->stage == STAGE(QUEUED) && node_is_up(move->node) &&
+            may_go(census, move, all_queued))
+            *ARRAY_PUSH(candidates, count) = (struct candidate){ move, cost_of(move), i };
+    }
+    if (count > 1)
+        qsort(candidates, count, sizeof(*candidates), compare_candidates);
+    for (size_t i = 0; i < count && census->unavailable < rollout->record->max_unavailable; i++) {
+        struct move *move = candidates[i].move;
+        bool canary = !map_get(&census->proven, kind_of(move));
+
+        if (!may_go(census, move, all_queued))
+            continue;
+        map_put(&census->on_trial, kind_of(move), move);
+        census->unavailable++;
+        if (move->planned_ms && now_ms - move->planned_ms < PLAN_LIFE_MS) {
+            move_admit(move, canary);
+        } else {
+            rollout->running_since_ms = now_ms;
+            move_enter(move, STAGE(PLANNING), NULL);
+        }
+    }
+}
+
+static void pin_absent(struct move *move)
+{
+    const Pb__NodeReboot reboot = PB__NODE_REBOOT__INIT;
+    const struct node *node = move->node;
+
+    move_pin(move);
+    move->mid_boot = node->state == NODE_BOOTING && move->record->from;
+    move_save(move);
+    /* It has no job, and the new version may be the cure. */
+    if (node_boot_has_failed(node) && !image_ref_equal(move->record->from, move->record->to))
+        conn_call(node->link, &reboot.base, NULL, NULL);
+}
+
+/* A node that is away gets only a version that has passed, unless no node is there to try it. */
+static void pin_absent_nodes(struct rollout *rollout, const struct census *census, bool all)
+{
+    for (size_t i = 0; i < rollout->n_moves; i++) {
+        struct move *move = rollout->moves[i];
+        const Pb__MoveRecord *record = move->record;
+
+        if (record->stage == STAGE(AWAY) && !record->pinned && move->node &&
+            (all || (record->to && map_get(&census->reached, record->to->digest))))
+            pin_absent(move);
+    }
+}
+
+/* New nodes get these versions from now on. */
+static void note_given(const struct rollout *rollout)
+{
+    const Pb__ImageRef *last = NULL;
+
+    for (size_t i = 0; i < rollout->n_moves; i++) {
+        const Pb__MoveRecord *record = rollout->moves[i]->record;
+        const struct image_version *to = catalog_lookup(rollout->head, record->to);
+
+        if (to && record->pinned && !record->replaced && !image_ref_equal(last, record->to)) {
+            catalog_set_given(rollout->head, to);
+            last = record->to;
+        }
+    }
+}
+
+void rollout_set_state(struct rollout *rollout, Pb__RolloutState state, const char *failure)
+{
+    static const char *const news[] = {
+        [ROLLOUT(RUNNING)] = "goes on", [ROLLOUT(PAUSED)] = "is paused",
+        [ROLLOUT(DONE)] = "is done",    [ROLLOUT(FAILED)] = "has stopped: ",
+        [ROLLOUT(UNDONE)] = "is undone", [ROLLOUT(REPLACED)] = "is replaced",
+    };
+    Pb__RolloutRecord *record = rollout->record;
+
+    log_info("rollout %" PRIu64 " %s%s", record->id, news[state], failure ? failure : "");
+    if (failure || state == ROLLOUT(RUNNING))
+        field_set_text(&record->failure, failure);
+    record->state = state;
+    record->ended = state <= ROLLOUT(PAUSED) ? 0 : time(NULL);
+    rollout->running_since_ms = clock_steady_ms();
+    rollout_save(rollout);
+    if (state == ROLLOUT(DONE))
+        note_given(rollout);
+    for (size_t i = 0; state != ROLLOUT(RUNNING) && i < rollout->n_moves; i++) {
+        struct move *move = rollout->moves[i];
+
+        /* A rollout that has stopped keeps no node from its jobs. */
+        if (move->record->stage == STAGE(DRAINING)) {
+            move->record->canary = false;
+            move_enter(move, STAGE(QUEUED), NULL);
+        } else if (move->node) {
+            move_settle_node(move->node);
+        }
+    }
+}
+
+bool rollout_is_settled(const struct rollout *rollout)
+{
+    for (size_t i = 0; i < rollout->n_moves; i++) {
+        if (move_holds_node(rollout->moves[i]))
+            return false;
+    }
+    return rollout->record->state != ROLLOUT(RUNNING);
+}
+
+/* Only at the end: a job that was requeued sooner might start on the old version again. */
+static void enforce_deadline(const struct rollout *rollout)
+{
+    const Pb__RolloutRecord *record = rollout->record;
+
+    for (size_t i = 0; i < rollout->n_moves; i++) {
+        const struct move *move = rollout->moves[i];
+
+        if (move->node && move->record->stage == STAGE(DONE) && move->record->to)
+            jobs_evict(move->node, move->record->to->digest, MAX(record->deadline, record->ended));
+    }
+}
+
+static void look_at(struct rollout *rollout)
+{
+    AUTO(census_free) struct census census = { 0 };
+    const Pb__RolloutRecord *record = rollout->record;
+
+    for (size_t i = 0; i < rollout->n_moves; i++)
+        move_step(rollout->moves[i]);
+    take_census(rollout, &census);
+
+    size_t open = census.unavailable + census.in_stage[STAGE(PLANNING)] +
+                  census.in_stage[STAGE(FETCHING)] + census.in_stage[STAGE(QUEUED)];
+
+    if (record->state == ROLLOUT(RUNNING)) {
+        pin_absent_nodes(rollout, &census, open == 0);
+        if (open)
+            admit(rollout, &census);
+        else
+            rollout_set_state(rollout, ROLLOUT(DONE), NULL);
+    } else if (record->state == ROLLOUT(DONE)) {
+        pin_absent_nodes(rollout, &census, true);
+    } else if (record->state == ROLLOUT(PAUSED) && census.own == 0) {
+        rollout_set_state(rollout, ROLLOUT(REPLACED), NULL);
+    }
+
+    bool has_deadline = record->state == ROLLOUT(DONE) && record->deadline;
+    bool is_due = has_deadline && time(NULL) >= record->deadline;
+
+    if (is_due)
+        enforce_deadline(rollout);
+    rollout->resting = record->state != ROLLOUT(RUNNING) && !census.unavailable &&
+                       (record->state > ROLLOUT(DONE) || !census.in_stage[STAGE(PLANNING)]) &&
+                       has_deadline == is_due;
+}
+
+static void look(UNUSED evutil_socket_t fd, UNUSED short what, void *arg)
+{
+    struct head *head = arg;
+    struct rollouts *rollouts = head->rollouts;
+    bool again = false;
+
+    rollouts->look_soon = false;
+    for (size_t i = 0; i < rollouts->count; i++) {
+        if (!rollouts->all[i]->resting)
+            look_at(rollouts->all[i]);
+        again |= !rollouts->all[i]->resting;
+    }
+    view_tell_watchers(head);
+    if (again && !rollouts->look_soon)
+        evtimer_add(rollouts->timer, TIMEVAL_MS(LOOK_MS));
+}
+
+void rollout_touch(struct rollout *rollout)
+{
+    struct rollouts *rollouts = rollout->head->rollouts;
+    const int64_t delay_ms = MIN(rollout->n_moves / MOVES_PER_MS, LOOK_MS);
+
+    rollout->serial = ++rollouts->last_serial;
+    rollout->resting = false;
+    if (!rollouts->look_soon)
+        evtimer_add(rollouts->timer, TIMEVAL_MS(delay_ms));
+    rollouts->look_soon = true;
+}
+
+void pace_start(struct head *head)
+{
+    head->rollouts->timer = evtimer_new(head->base, look, head);
+}

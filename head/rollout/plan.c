@@ -1,0 +1,147 @@
+/* Asks a node what it runs, and works out the cheapest safe way to where it should be. */
+#include "base/clock.h"
+#include "head/rollout/compare.h"
+#include "head/rollout/internal.h"
+#include "proto/conn.h"
+#include "proto/reimage.pb-c.h"
+
+/* It names its node, as an apply may come meanwhile. */
+struct planning {
+    struct head *head;
+    char *name;
+    Pb__ImageRef *to;
+    Pb__NodeSurveyed *found;
+    plan_fn *done;
+    void *arg;
+};
+
+bool node_is_up(const struct node *node)
+{
+    return node->link && node->status && node->status->ready && node->state != NODE_BOOTING;
+}
+
+static void finish(struct planning *planning, const struct plan *plan)
+{
+    planning->done(plan, planning->arg);
+    message_free(planning->found);
+    message_free(planning->to);
+    free(planning->name);
+    free(planning);
+}
+
+static struct node *node_of(const struct planning *planning)
+{
+    struct node *node = nodes_find(planning->head, planning->name);
+
+    return node && node_is_up(node) ? node : NULL;
+}
+
+static bool image_changes(const struct planning *planning, const struct node *node)
+{
+    return planning->to && !planning->found->host_root &&
+           !image_ref_equal(node_mounted_image(node), planning->to);
+}
+
+static void decide(const char *difference, const struct error *failure, void *arg)
+{
+    struct planning *planning = arg;
+    const struct node *node = node_of(planning);
+
+    if (!node || failure) {
+        finish(planning, &(struct plan){ .failure = failure });
+        return;
+    }
+
+    const Pb__NodeSurveyed *found = planning->found;
+    AUTO_FREE char *wanted = node_boot_fingerprint(node->config);
+    const struct way_question question = { found->fingerprint, wanted, found->owns_machine };
+    AUTO_STRLIST struct strlist why = { 0 };
+
+    if (difference)
+        strlist_add(&why, difference);
+
+    Pb__MoveWay way = *found->fingerprint ? way_for_setup(&question, &why) : WAY(IN_PLACE);
+
+    if (difference || image_changes(planning, node))
+        way = MAX(way, difference ? WAY(KEXEC) : WAY(IN_PLACE));
+    if (way == WAY(KEXEC) && node->config->reboot == REBOOT_FIRMWARE)
+        way = WAY(FIRMWARE);
+    if (!why.count)
+        strlist_add(&why, way == WAY(NONE)      ? "it is up to date"
+                          : found->owns_machine ? "the kernel and the loaded drivers are the same"
+                                                : "its kernel is not the image's");
+
+    AUTO_FREE char *text = strlist_join(&why, "; ");
+
+    finish(planning, &(struct plan){ way, text, found->fingerprint, found->host_root,
+                                     difference != NULL, NULL });
+}
+
+static void surveyed(const struct frame *reply, void *arg)
+{
+    struct planning *planning = arg;
+    struct error err;
+
+    if (frame_unpack(reply, &pb__node_surveyed__descriptor, &planning->found, &err) < 0) {
+        if (err.code == ENOSYS)
+            error_record(&err, ENOSYS, "its agent is of an earlier release; power-cycle it first");
+        finish(planning, &(struct plan){ .failure = reply ? &err : NULL });
+        return;
+    }
+
+    const struct node *node = node_of(planning);
+    const Pb__NodeSurveyed *found = planning->found;
+
+    if (node && found->owns_machine && !*found->fingerprint) {
+        decide("an earlier release booted it", NULL, planning);
+        return;
+    }
+    if (!node || !found->owns_machine || !image_changes(planning, node)) {
+        decide(NULL, NULL, planning);
+        return;
+    }
+
+    const struct image_version *from = catalog_lookup(planning->head, node_mounted_image(node));
+    const struct image_version *to = catalog_lookup(planning->head, planning->to);
+
+    if (from && to)
+        compare_kernels(planning->head->rollouts->comparer, from, to, found->modules,
+                        found->n_modules, decide, planning);
+    else
+        decide("the head no longer has the version that it runs", NULL, planning);
+}
+
+void plan_node(struct node *node, const Pb__ImageRef *to, plan_fn *done, void *arg)
+{
+    const Pb__NodeSurvey survey = PB__NODE_SURVEY__INIT;
+    struct planning *planning = xmalloc(sizeof(*planning));
+
+    *planning = (struct planning){ .head = node->head,
+                                   .name = xstrdup(node->name),
+                                   .to = to ? message_copy(&to->base) : NULL,
+                                   .done = done,
+                                   .arg = arg };
+    conn_call(node->link, &survey.base, surveyed, planning);
+}
+
+void move_take_plan(struct move *move, const struct plan *plan)
+{
+    Pb__MoveRecord *record = move->record;
+    const struct node *node = nodes_find(move->rollout->head, move->name);
+    const Pb__ImageRef *mounted = node_mounted_image(node);
+
+    /* A node that has booted into it meanwhile still came from somewhere. */
+    if (plan->host_root || !image_ref_equal(mounted, record->to)) {
+        message_free(record->from);
+        record->from = mounted ? message_copy(&mounted->base) : NULL;
+    }
+    if (plan->host_root)
+        message_free(take_ptr(&record->to));
+    if (plan->way != WAY(NONE) || record->way == WAY(UNKNOWN)) {
+        record->way = plan->way;
+        field_set_text(&record->why, plan->why);
+    }
+    field_set_text(&record->from_fingerprint, plan->fingerprint);
+    free(take_ptr(&move->kind));
+    move->planned_ms = clock_steady_ms();
+}

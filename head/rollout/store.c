@@ -1,0 +1,232 @@
+/* Rollouts in memory and in the database. */
+#include "base/clock.h"
+#include "base/hostlist.h"
+#include "base/strbuf.h"
+#include "head/db.h"
+#include "head/jobs/image.h"
+#include "head/rollout/internal.h"
+
+#define MAX_KEPT_ROLLOUTS 20
+#define MAX_KEPT_MOVES 50000
+
+struct rollout *rollout_new(struct head *head, Pb__RolloutRecord *record)
+{
+    struct rollout *rollout = xmalloc(sizeof(*rollout));
+
+    *rollout = (struct rollout){ .head = head,
+                                 .record = record,
+                                 .serial = ++head->rollouts->last_serial,
+                                 .running_since_ms = clock_steady_ms() };
+    return rollout;
+}
+
+struct move *rollout_add_move(struct rollout *rollout, const char *name, Pb__MoveRecord *record)
+{
+    struct move *move = xmalloc(sizeof(*move));
+
+    *move = (struct move){ .rollout = rollout,
+                           .name = xstrdup(name),
+                           .node = record->replaced ? NULL : nodes_find(rollout->head, name),
+                           .record = record,
+                           .epoch = ++rollout->head->rollouts->last_serial };
+    *ARRAY_PUSH(rollout->moves, rollout->n_moves) = move;
+    return move;
+}
+
+void rollout_free(struct rollout *rollout)
+{
+    struct map *by_node = &rollout->head->rollouts->by_node;
+
+    for (size_t i = 0; i < rollout->n_moves; i++) {
+        AUTO_FREE struct move *move = rollout->moves[i];
+
+        if (map_get(by_node, move->name) == move)
+            map_remove(by_node, move->name);
+        message_free(move->record);
+        free(move->kind);
+        free(move->name);
+    }
+    message_free(rollout->record);
+    free(rollout->moves);
+    free(rollout);
+}
+
+void rollout_save(struct rollout *rollout)
+{
+    AUTO_STRBUF struct strbuf bytes = { 0 };
+
+    message_pack(&rollout->record->base, &bytes);
+    db_write(rollout->head->db, "REPLACE INTO rollouts VALUES (?, ?)", DB_INT(rollout->record->id),
+             DB_BLOB(strbuf_text(&bytes), bytes.length));
+    rollout_touch(rollout);
+}
+
+void move_save(struct move *move)
+{
+    AUTO_STRBUF struct strbuf bytes = { 0 };
+
+    message_pack(&move->record->base, &bytes);
+    db_write(move->rollout->head->db, "REPLACE INTO rollout_moves VALUES (?, ?, ?)",
+             DB_INT(move->rollout->record->id), DB_TEXT(move->name),
+             DB_BLOB(strbuf_text(&bytes), bytes.length));
+    rollout_touch(move->rollout);
+}
+
+struct move *move_of(const struct node *node)
+{
+    return node->head->rollouts ? map_get(&node->head->rollouts->by_node, node->name) : NULL;
+}
+
+struct rollout *rollout_find(const struct head *head, uint64_t id, struct error *err)
+{
+    const struct rollouts *rollouts = head->rollouts;
+
+    for (size_t i = rollouts->count; i-- > 0;) {
+        if (!id || rollouts->all[i]->record->id == id)
+            return rollouts->all[i];
+    }
+    if (id) {
+        error_record(err, ENOENT, "there is no rollout %" PRIu64, id);
+        error_record_hint(err, "'drover rollout list' shows the recent ones");
+    } else {
+        error_record(err, ENOENT, "there has been no rollout");
+        error_record_hint(err, "start one with 'drover reimage'");
+    }
+    return NULL;
+}
+
+static void forget_old_rollouts(struct head *head)
+{
+    struct rollouts *rollouts = head->rollouts;
+    size_t n_moves = 0, n_left = rollouts->count, kept = 0;
+
+    for (size_t i = 0; i < rollouts->count; i++)
+        n_moves += rollouts->all[i]->n_moves;
+    for (size_t i = 0; i < rollouts->count; i++) {
+        struct rollout *rollout = rollouts->all[i];
+
+        if ((n_left <= MAX_KEPT_ROLLOUTS && n_moves <= MAX_KEPT_MOVES) || !rollout->resting ||
+            rollout->record->state == ROLLOUT(PAUSED)) {
+            rollouts->all[kept++] = rollout;
+            continue;
+        }
+        db_write(head->db, "DELETE FROM rollouts WHERE id = ?", DB_INT(rollout->record->id));
+        db_write(head->db, "DELETE FROM rollout_moves WHERE rollout = ?",
+                 DB_INT(rollout->record->id));
+        n_moves -= rollout->n_moves;
+        n_left--;
+        rollout_free(rollout);
+    }
+    rollouts->count = kept;
+}
+
+static void replace(struct move *earlier, uint64_t id)
+{
+    AUTO_FREE char *detail = xasprintf("rollout %" PRIu64 " took it over", id);
+    Pb__MoveStage stage = earlier->record->stage;
+
+    if (stage != STAGE(DONE) && stage != STAGE(FAILED) && stage != STAGE(SKIPPED))
+        move_enter(earlier, STAGE(SKIPPED), detail);
+    earlier->record->replaced = true;
+    earlier->node = NULL;
+    move_save(earlier);
+}
+
+void rollout_enter(struct rollout *rollout)
+{
+    struct rollouts *rollouts = rollout->head->rollouts;
+
+    rollout->record->id = rollouts->count ? rollouts->all[rollouts->count - 1]->record->id + 1 : 1;
+    *ARRAY_PUSH(rollouts->all, rollouts->count) = rollout;
+    for (size_t i = 0; i < rollout->n_moves; i++) {
+        struct move *move = rollout->moves[i], *earlier = move_of(move->node);
+
+        if (earlier)
+            replace(earlier, rollout->record->id);
+        map_put(&rollouts->by_node, move->name, move);
+        move_save(move);
+    }
+    rollout_save(rollout);
+    forget_old_rollouts(rollout->head);
+}
+
+static bool add_break(struct rollouts *rollouts, const char *name, uint32_t version)
+{
+    for (size_t i = 0; i < rollouts->n_breaks; i++) {
+        if (rollouts->breaks[i].version == version && streq(rollouts->breaks[i].name, name))
+            return false;
+    }
+    *ARRAY_PUSH(rollouts->breaks, rollouts->n_breaks) = (struct image_break){ xstrdup(name), version };
+    return true;
+}
+
+void store_note_break(struct head *head, const Pb__ImageRef *a, const Pb__ImageRef *b)
+{
+    uint32_t newer = MAX(a->version, b->version);
+
+    if (!streq(a->name, b->name) || !add_break(head->rollouts, a->name, newer))
+        return;
+    db_write(head->db, "INSERT INTO image_breaks VALUES (?, ?)", DB_TEXT(a->name), DB_INT(newer));
+    jobs_note_cohorts(head);
+}
+
+static int load_break(sqlite3_stmt *row, void *rollouts, UNUSED struct error *err)
+{
+    add_break(rollouts, db_text(row, 0), sqlite3_column_int64(row, 1));
+    return 0;
+}
+
+static int load_move(sqlite3_stmt *row, void *arg, struct error *err)
+{
+    struct rollout *rollout = arg;
+    const void *bytes = sqlite3_column_blob(row, 1);
+    Pb__MoveRecord *record = NULL;
+
+    if (message_unpack(&pb__move_record__descriptor, bytes, sqlite3_column_bytes(row, 1), &record,
+                       err) < 0)
+        return error_prefix(err, "the database's record of rollout %" PRIu64, rollout->record->id);
+
+    struct move *move = rollout_add_move(rollout, db_text(row, 0), record);
+
+    if (move->node)
+        map_put(&rollout->head->rollouts->by_node, move->name, move);
+    return 0;
+}
+
+static int load_rollout(sqlite3_stmt *row, void *arg, struct error *err)
+{
+    struct head *head = arg;
+    const void *bytes = sqlite3_column_blob(row, 0);
+    Pb__RolloutRecord *record = NULL;
+
+    if (message_unpack(&pb__rollout_record__descriptor, bytes, sqlite3_column_bytes(row, 0),
+                       &record, err) < 0)
+        return error_prefix(err, "the database's record of a rollout");
+    *ARRAY_PUSH(head->rollouts->all, head->rollouts->count) = rollout_new(head, record);
+    return 0;
+}
+
+static int compare_moves(const void *a, const void *b)
+{
+    return hostlist_compare((*(struct move *const *)a)->name, (*(struct move *const *)b)->name);
+}
+
+int store_load_rollouts(struct head *head, struct error *err)
+{
+    struct rollouts *rollouts = head->rollouts;
+
+    if (db_query(head->db, load_break, rollouts, err, "SELECT name, version FROM image_breaks") < 0 ||
+        db_query(head->db, load_rollout, head, err, "SELECT record FROM rollouts ORDER BY id") < 0)
+        return error_result(err);
+    for (size_t i = 0; i < rollouts->count; i++) {
+        struct rollout *rollout = rollouts->all[i];
+
+        if (db_query(head->db, load_move, rollout, err,
+                     "SELECT node, record FROM rollout_moves WHERE rollout = ?",
+                     DB_INT(rollout->record->id)) < 0)
+            return error_result(err);
+        if (rollout->n_moves)
+            qsort(rollout->moves, rollout->n_moves, sizeof(*rollout->moves), compare_moves);
+    }
+    return 0;
+}

@@ -1,0 +1,163 @@
+/*
+ * A move by reboot. The node keeps its old pin, and is offered the new version for one boot: once
+ * it has fetched those files, a further request for its script means that the boot has failed.
+ */
+#include "nodeboot/trial.h"
+#include "base/clock.h"
+#include "base/log.h"
+#include "base/units.h"
+#include "head/power.h"
+#include "head/rollout/internal.h"
+#include "proto/reimage.pb-c.h"
+
+#define STUCK_MS 60000 /* a stage of the boot may fail for this long */
+
+const struct image_version *rollout_boot_version(const struct node *node)
+{
+    const struct move *move = move_of(node);
+
+    if (!move || (move->record->trial == TRIAL(NO_TRIAL) && !move->mid_boot))
+        return NULL;
+
+    bool back = move->mid_boot || move->record->trial == TRIAL(FALLEN_BACK);
+
+    return catalog_lookup(node->head, back ? move->record->from : move->record->to);
+}
+
+struct boot_config rollout_boot_config(const struct node *node, bool for_script)
+{
+    const struct move *move = move_of(node);
+    const Pb__MoveRecord__Trial trial = move ? move->record->trial : TRIAL(NO_TRIAL);
+    struct boot_config boot = { *node->config };
+    struct strlist *args = &boot.config.kernel_args;
+
+    *args = (struct strlist){ 0 };
+    if (move && trial == TRIAL(FALLEN_BACK)) {
+        way_kernel_args(move->record->from_fingerprint, args);
+        return boot;
+    }
+    strlist_add_vector(args, (const char *const *)node->config->kernel_args.items);
+    if (move && trial != TRIAL(NO_TRIAL) && for_script) {
+        /* It gives up before the head does, which may have no other way to reach it. */
+        strlist_addf(args, TRIAL_KEY "=%" PRId64, move->rollout->record->timeout_s * 2 / 3 + 1);
+        STRLIST_ADD(args, TRIAL_ARGUMENTS);
+    }
+    return boot;
+}
+
+void boot_config_free(struct boot_config *boot)
+{
+    strlist_free(&boot->config.kernel_args);
+}
+
+void rollout_note_script(struct node *node)
+{
+    struct move *move = move_of(node);
+
+    if (!move)
+        return;
+    move->mid_boot = false;
+    if (move->record->trial == TRIAL(SPENT))
+        move_fail(move, "the new kernel did not come up, and the machine has restarted");
+}
+
+void rollout_note_files(struct node *node)
+{
+    struct move *move = move_of(node);
+
+    if (move && move->record->trial == TRIAL(OFFERED)) {
+        move->record->trial = TRIAL(SPENT);
+        move_save(move);
+    }
+}
+
+static void reboot_answered(struct move *move, const struct frame *reply)
+{
+    Pb__MoveRecord *record = move->record;
+    struct error err;
+
+    if (frame_unpack(reply, &pb__ok__descriptor, NULL, &err) == 0) {
+        move->ordered = true;
+    } else if (record->stage == STAGE(RETURNING)) {
+        move_give_up(move, err.cause);
+    } else if (!record->by_firmware) {
+        log_warning("%s goes through its firmware, as kexec failed: %s", move->name, err.cause);
+        record->by_firmware = true;
+        field_take_text(&record->why, xasprintf("%s; kexec failed: %s", record->why, err.cause));
+        record->way = WAY(FIRMWARE);
+        move_save(move);
+    } else {
+        move_fail(move, "%s", err.cause);
+    }
+}
+
+static void order_reboot(struct move *move, bool kexec)
+{
+    Pb__NodeReboot request = PB__NODE_REBOOT__INIT;
+
+    request.kexec = kexec;
+    move_ask(move, &request.base, reboot_answered);
+}
+
+static bool is_stuck(struct move *move)
+{
+    if (!node_boot_has_failed(move->node))
+        move->stuck_ms = 0;
+    else if (!move->stuck_ms)
+        move->stuck_ms = clock_steady_ms();
+    return move->stuck_ms && clock_steady_ms() - move->stuck_ms > STUCK_MS;
+}
+
+static const char *whereabouts(const struct node *node)
+{
+    return node->reason && node->state != NODE_REIMAGING ? node->reason : "it does not answer";
+}
+
+static void cycled(const struct error *failure, UNUSED void *arg)
+{
+    if (failure)
+        log_failure(failure);
+}
+
+void trial_step_rebooting(struct move *move)
+{
+    Pb__MoveRecord *record = move->record;
+    const struct node *node = move->node;
+    bool rebooted = !streq(node->boot_id, record->boot_id);
+    struct error err;
+
+    if (rebooted)
+        rollout_note_files(move->node);
+    if (rebooted && node_is_up(node)) {
+        move_enter(move, STAGE(CHECKING), NULL);
+    } else if (rebooted && is_stuck(move)) {
+        move_fail(move, "its boot is stuck: %s", whereabouts(node));
+    } else if (clock_wall_ms() > record->due_ms) {
+        move_fail(move, "it was not up %s after its reboot: %s",
+                  units_duration(move->rollout->record->timeout_s).text, whereabouts(node));
+        if (!node->link && power_cycle(move->node, cycled, NULL, &err) < 0)
+            move_give_up(move, "it has no BMC; reset it, and it boots the old version");
+    } else if (!rebooted && node->link && !move->asking && !move->ordered) {
+        /* It is still in its old boot, whatever it may have fetched. */
+        record->trial = TRIAL(OFFERED);
+        move_save(move);
+        order_reboot(move, !record->by_firmware);
+    }
+}
+
+void trial_step_returning(struct move *move)
+{
+    const struct node *node = move->node;
+    bool rebooted = !streq(node->boot_id, move->record->boot_id);
+
+    if (rebooted && node_is_up(node)) {
+        move->record->trial = TRIAL(NO_TRIAL);
+        move_give_up(move, "it is back on the old version");
+    } else if (clock_wall_ms() > move->record->due_ms || (rebooted && is_stuck(move))) {
+        AUTO_FREE char *outcome = xasprintf("it has not come back: %s", whereabouts(node));
+
+        move_give_up(move, outcome);
+    } else if (!rebooted && node->link && !move->asking && !move->ordered) {
+        order_reboot(move, false); /* the kernel that failed is not trusted with a kexec */
+    }
+}
