@@ -73,3 +73,15 @@ witness() {
 
 # seen_by JOB: the versions that it printed, each once.
 seen_by() { output_of "$1" | grep -x '[0-9]*' | sort -u | xargs; }
+
+# In a root with a kernel: puts an invalid instruction into the start-up code of a driver that every
+# boot loads. The driver loses its signature, with which the kernel would just refuse it.
+plant_panic() {
+    local driver section start
+    driver=$(find lib -name squashfs.ko)
+    strip --strip-debug "$driver"
+    section=$(objdump -h "$driver" | awk '$2 == ".init.text" { print $6 }')
+    start=$(nm "$driver" | awk '$3 == "init_module" { print $1 }')
+    # Past the call to ftrace that each function starts with.
+    printf '\x0f\x0b' | dd of="$driver" bs=1 seek=$((16#$section + 16#$start + 5)) conv=notrunc status=none
+}

@@ -10,7 +10,6 @@
 /* Where that image's root is or would be. A guest's is mounted nosuid. The caller frees it. */
 char *noderoot_path(const char *digest, bool guest);
 char *noderoot_digest(const char *root); /* the reverse */
-bool noderoot_is_guest(const char *root);
 
 /* These do not block. */
 bool noderoot_is_guest(const char *root);

@@ -7,6 +7,8 @@
 #include "base/xalloc.h"
 #include "launch/spool.h"
 
+#include <event2/event.h>
+
 struct rooting {
     struct attempts *attempts;
     struct map waiting; /* struct waiting_launch, by the attempt's name */
@@ -15,6 +17,7 @@ struct rooting {
 struct waiting_launch {
     struct rooting *rooting; /* NULL once it is cancelled */
     Pb__ShepherdSetup *setup;
+    struct event *limit; /* no shepherd keeps the time limit yet */
     struct deferred {
         rooting_handler *handler;
         void *message;
@@ -55,6 +58,7 @@ static void stop_waiting(struct waiting_launch *waiting)
 {
     struct rooting *rooting = take_ptr(&waiting->rooting);
 
+    evtimer_del(waiting->limit);
     map_remove(&rooting->waiting, spool_attempt_name(waiting->setup->launch->attempt).text);
     for (size_t i = 0; i < waiting->n_deferred; i++) {
         AUTO_MESSAGE void *message = waiting->deferred[i].message;
@@ -63,27 +67,38 @@ static void stop_waiting(struct waiting_launch *waiting)
     }
 }
 
+static void fail_launch(struct waiting_launch *waiting, struct error why)
+{
+    struct attempts *attempts = waiting->rooting->attempts;
+    const Pb__JobLaunch *launch = waiting->setup->launch;
+    const Pb__ImageRef *image = image_of(attempts->agent, launch);
+
+    error_record_prefix(&why, "%s cannot mount the image %s@%u", attempts->agent->name, image->name,
+                        image->version);
+    /* A node image works on other nodes, so the job should try again there. */
+    (launch->image ? attempts_lack_image : attempts_refuse)(attempts, launch->attempt, &why);
+    stop_waiting(waiting);
+}
+
+static void on_time_limit(UNUSED evutil_socket_t fd, UNUSED short what, void *waiting)
+{
+    struct error why;
+
+    error_record(&why, ETIMEDOUT, "it had not arrived by the job's time limit");
+    fail_launch(waiting, why);
+}
+
 static void root_made(const char *root, const struct error *failure, void *arg)
 {
     AUTO_FREE struct waiting_launch *waiting = arg;
-    const Pb__JobLaunch *launch = waiting->setup->launch;
 
-    if (waiting->rooting) {
-        struct attempts *attempts = waiting->rooting->attempts;
-        const Pb__ImageRef *image = image_of(attempts->agent, launch);
-
-        if (failure) {
-            struct error why = *failure;
-
-            error_record_prefix(&why, "%s cannot mount the image %s@%u", attempts->agent->name,
-                                image->name, image->version);
-            /* A node image works on other nodes, so the job should try again there. */
-            (launch->image ? attempts_lack_image : attempts_refuse)(attempts, launch->attempt, &why);
-        } else {
-            launch_in(attempts, waiting->setup, root);
-        }
+    if (waiting->rooting && failure) {
+        fail_launch(waiting, *failure);
+    } else if (waiting->rooting) {
+        launch_in(waiting->rooting->attempts, waiting->setup, root);
         stop_waiting(waiting);
     }
+    event_free(waiting->limit);
     message_free(waiting->setup);
     free(waiting->deferred);
 }
@@ -104,6 +119,9 @@ void rooting_launch(struct rooting *rooting, const Pb__ShepherdSetup *setup)
 
     waiting->rooting = rooting;
     waiting->setup = message_copy(&setup->base);
+    waiting->limit = evtimer_new(agent->base, on_time_limit, waiting);
+    if (setup->launch->time_limit_s > 0)
+        evtimer_add(waiting->limit, &(struct timeval){ .tv_sec = setup->launch->time_limit_s });
     map_put(&rooting->waiting, spool_attempt_name(setup->launch->attempt).text, waiting);
     roots_make(agent, image, guest, NULL, root_made, waiting);
 }

@@ -10,7 +10,9 @@
 #include "base/inside.h"
 #include "base/log.h"
 #include "base/spawn.h"
+#include "base/units.h"
 #include "base/workers.h"
+#include "images/node/mount.h"
 #include "initramfs/layout.h"
 #include "proto/fields.h"
 
@@ -122,6 +124,21 @@ static void finish(struct change *change)
     free(change);
 }
 
+/* The image is in RAM, so a larger one leaves jobs less. */
+static void account_for_size(struct boot *boot, const Pb__ImageRef *next)
+{
+    const char *old = boot->setup->image->digest;
+    Pb__Hardware *hardware = boot->hardware;
+
+    if (image_stays_on_demand(old) || image_stays_on_demand(next->digest))
+        return;
+
+    uint64_t in_all_mib = hardware->job_memory_mib + image_progress(old).total_bytes / MIB;
+
+    hardware->job_memory_mib =
+        in_all_mib - MIN(in_all_mib, image_progress(next->digest).total_bytes / MIB);
+}
+
 static void applied(void *arg)
 {
     struct change *change = arg;
@@ -143,6 +160,8 @@ static void applied(void *arg)
     else
         log_info("new jobs now run in %s@%u", change->next->image->name,
                  change->next->image->version);
+    if (agent->owns_machine)
+        account_for_size(agent->boot, change->next->image);
     boot_resume(agent, take_ptr(&change->next));
     for (const struct agent_module *const *module = agent_modules; *module; module++) {
         if ((*module)->root_changed)

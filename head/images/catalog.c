@@ -168,9 +168,14 @@ void catalog_pin(struct head *head, const char *node, struct image_version *vers
              DB_TEXT(version->name), DB_INT(version->version));
 }
 
+const struct image_version *catalog_pinned(const struct head *head, const char *node)
+{
+    return map_get(&head->catalog->pins, node);
+}
+
 bool catalog_pin_differs(const struct head *head, const struct node *node)
 {
-    const struct image_version *pinned = map_get(&head->catalog->pins, node->name);
+    const struct image_version *pinned = catalog_pinned(head, node->name);
     const Pb__ImageRef *mounted = node_mounted_image(node);
 
     return mounted && suits(pinned, node->config) && catalog_lookup(head, mounted) != pinned;

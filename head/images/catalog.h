@@ -41,6 +41,7 @@ const struct store *catalog_store(const struct head *head);
 
 /* The node boots this version from now on. */
 void catalog_pin(struct head *head, const char *node, struct image_version *version);
+const struct image_version *catalog_pinned(const struct head *head, const char *node); /* or NULL */
 /* Whether the node would boot another version of its image than the one that it runs. */
 bool catalog_pin_differs(const struct head *head, const struct node *node);
 /* Nodes that have not run its image yet get this version. */

@@ -1,1 +1,2 @@
 droverd_USES += head/rollout
+TEST_PACKAGES += binutils bsdutils

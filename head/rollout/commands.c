@@ -276,8 +276,9 @@ static int resume(struct rollout *rollout, struct error *err)
 static int add_way_back(struct rollout *back, const struct move *move, struct error *err)
 {
     const Pb__MoveRecord *record = move->record;
+    const struct node *node = move_undoable_on(move);
 
-    if (!move->node || !record->pinned || !record->from || image_ref_equal(record->from, record->to))
+    if (!node)
         return 0;
 
     const struct image_version *from = catalog_lookup(back->head, record->from);
@@ -287,9 +288,9 @@ static int add_way_back(struct rollout *back, const struct move *move, struct er
                   record->from->name, record->from->version);
         return error_hint(err, "name another version to 'drover reimage'");
     }
-    if (check_target(move->node, from, err) < 0)
+    if (check_target(node, from, err) < 0)
         return error_hint(err, "run 'drover config rollback' first");
-    add_node(back, move->node, from);
+    add_node(back, node, from);
     return 0;
 }
 
@@ -314,6 +315,8 @@ static int undo(struct request *request, struct rollout *rollout, struct error *
         return error_hint(err, "to take back a configuration, run 'drover config rollback' and "
                                "then 'drover reimage'");
     }
+    if (check_free(back, false, err) < 0)
+        return error_result(err);
     rollout_set_state(rollout, ROLLOUT(UNDONE), NULL);
     for (size_t i = 0; i < rollout->n_moves; i++) {
         struct move *move = rollout->moves[i];
@@ -333,23 +336,38 @@ static int undo(struct request *request, struct rollout *rollout, struct error *
     return 0;
 }
 
-/* Without a number, the one that the action can mean. */
+static bool had_nothing_to_do(const struct rollout *rollout)
+{
+    for (size_t i = 0; i < rollout->n_moves; i++) {
+        const Pb__MoveRecord *record = rollout->moves[i]->record;
+
+        if (record->way != WAY(NONE) && !(record->way == WAY(AT_BOOT) && image_ref_equal(record->from, record->to)))
+            return false;
+    }
+    return true;
+}
+
+static bool could_mean(const struct rollout *rollout, Pb__RolloutControl__Action action, bool is_latest)
+{
+    const Pb__RolloutState state = rollout->record->state;
+
+    if (action == PB__ROLLOUT_CONTROL__ACTION__UNDO)
+        return !had_nothing_to_do(rollout);
+    if (action == PB__ROLLOUT_CONTROL__ACTION__PAUSE)
+        return state == ROLLOUT(RUNNING);
+    return state == ROLLOUT(PAUSED) || (is_latest && state == ROLLOUT(FAILED));
+}
+
 static struct rollout *choose(const struct head *head, const Pb__RolloutControl *message,
                               struct error *err)
 {
-    const Pb__RolloutState wanted =
-        message->action == PB__ROLLOUT_CONTROL__ACTION__PAUSE ? ROLLOUT(RUNNING) : ROLLOUT(PAUSED);
     const struct rollouts *rollouts = head->rollouts;
-    struct rollout *latest = rollout_find(head, message->id, err);
 
-    if (!latest || message->id || message->action == PB__ROLLOUT_CONTROL__ACTION__UNDO ||
-        (wanted == ROLLOUT(PAUSED) && latest->record->state == ROLLOUT(FAILED)))
-        return latest;
-    for (size_t i = rollouts->count; i-- > 0;) {
-        if (rollouts->all[i]->record->state == wanted)
+    for (size_t i = rollouts->count; !message->id && i-- > 0;) {
+        if (could_mean(rollouts->all[i], message->action, i + 1 == rollouts->count))
             return rollouts->all[i];
     }
-    return latest;
+    return rollout_find(head, message->id, err);
 }
 
 int rollout_handle_control(struct request *request, struct error *err)

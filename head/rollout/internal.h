@@ -110,6 +110,8 @@ void move_step(struct move *move);
 void move_enter(struct move *move, Pb__MoveStage stage, const char *detail);
 void move_admit(struct move *move, bool canary);
 void move_pin(struct move *move);
+/* Its node, if that still has the version that the move gave it in place of another; or NULL. */
+const struct node *move_undoable_on(const struct move *move);
 void move_hold(struct move *move);
 /* Stops the rollout, and puts the node back if it has been touched. */
 PRINTF_LIKE(2, 3) void move_fail(struct move *move, const char *format, ...);

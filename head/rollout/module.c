@@ -114,10 +114,25 @@ static bool names(const Pb__ImageRef *image, const struct image_version *version
     return image && image->version == version->version && streq(image->name, version->name);
 }
 
+/* Nobody needs a way back to a version that was itself undone. */
+static const struct rollout *find_undoable(const struct rollouts *rollouts,
+                                           const struct image_version *version)
+{
+    for (size_t i = rollouts->count; i-- > 0;) {
+        const struct rollout *rollout = rollouts->all[i];
+
+        for (size_t j = 0; j < rollout->n_moves && !rollout->record->undoes; j++) {
+            if (names(rollout->moves[j]->record->from, version) && move_undoable_on(rollout->moves[j]))
+                return rollout;
+        }
+    }
+    return NULL;
+}
+
 int rollout_check_removal(const struct head *head, const struct image_version *version, bool force,
                           struct error *err)
 {
-    const struct move *move, *undoable = NULL;
+    const struct move *move;
 
     for (struct map_cursor at = map_start(&head->rollouts->by_node); (move = map_next(&at));) {
         const Pb__MoveRecord *record = move->record;
@@ -130,13 +145,14 @@ int rollout_check_removal(const struct head *head, const struct image_version *v
                       version->name, version->version);
             return error_hint(err, "let it finish, or 'drover rollout undo' it");
         }
-        if (record->pinned && !rollout->undoes && names(record->from, version))
-            undoable = move;
     }
-    if (!undoable || force)
+
+    const struct rollout *undoable = force ? NULL : find_undoable(head->rollouts, version);
+
+    if (!undoable)
         return 0;
     error_set(err, EBUSY, "image %s@%u is what undoing rollout %" PRIu64 " goes back to",
-              version->name, version->version, undoable->rollout->record->id);
+              version->name, version->version, undoable->record->id);
     return error_hint(err, "add --force to do without that, or wait for the next rollout");
 }
 

@@ -15,6 +15,7 @@
 
 #define RESTART_PATIENCE_S 5 /* an agent that restarts does not make its node one that is away */
 #define SWITCH_PATIENCE_S 60
+#define HEARTBEAT_ALLOWANCE_S 10
 
 struct ticket {
     struct head *head;
@@ -140,6 +141,20 @@ void move_pin(struct move *move)
     move->record->pinned = true;
 }
 
+const struct node *move_undoable_on(const struct move *move)
+{
+    const struct head *head = move->rollout->head;
+    const Pb__MoveRecord *record = move->record;
+
+    if (!record->pinned || !record->from || !record->to || image_ref_equal(record->from, record->to) ||
+        move->rollout->record->state == ROLLOUT(UNDONE))
+        return NULL;
+
+    const struct image_version *pinned = catalog_pinned(head, move->name);
+
+    return pinned && pinned == catalog_lookup(head, record->to) ? nodes_find(head, move->name) : NULL;
+}
+
 void move_fail(struct move *move, const char *format, ...)
 {
     Pb__MoveRecord *record = move->record;
@@ -164,7 +179,11 @@ void move_fail(struct move *move, const char *format, ...)
 
 static bool has_been_down_for(const struct node *node, int64_t seconds)
 {
-    return node->state == NODE_DOWN && (!*node->boot_id || time(NULL) - node->state_since >= seconds);
+    /* It may have been silent for long before it counted as down. */
+    int64_t silent_s = (clock_steady_ms() - node->heard_ms) / 1000 - HEARTBEAT_ALLOWANCE_S;
+
+    return node->state == NODE_DOWN &&
+           (!*node->boot_id || MAX(time(NULL) - node->state_since, silent_s) >= seconds);
 }
 
 /* Returns whether it is up. */

@@ -159,9 +159,11 @@ all_run() { prints "$1 $1 $1 $1" versions; }
     image remove --yes default@1
     image gc
     soon "" holds n1 1
+    says "nothing to do" reimage @all
+    run -1 image remove --yes "default@$old"
     rollout undo
     all_run "$old"
-    prints "undone done" eval "rollout list --json | jq -r '.[-2:][].state' | xargs"
+    prints "undone done done" eval "rollout list --json | jq -r '.[-3:][].state' | xargs"
     run -1 rollout undo "$(latest .undoes)"
     [[ $output == *"is undone, so it cannot be undone"* ]]
     reimage @all "default@$new"
