@@ -21,7 +21,8 @@
 #define BOOT_SILENT_MS 300000 /* between steps of a network boot, before there is a link */
 #define SWEEP_MS 1000
 #define RETURNING_MS 5000 /* longer than an agent's pause between attempts */
-#define SETUPS_PER_TURN 64
+#define SETUPS_PER_TURN 20
+#define SETUPS_PAUSE_MS 2 /* in which a command can take all of its turns */
 #define MAX_CORES 65536
 #define MAX_GPUS 1024
 
@@ -29,8 +30,8 @@ struct node_links {
     /* After a restart, no node is given up while others are still coming back. 0 at first. */
     int64_t returning_until_ms;
     struct event *send_setups;
-    size_t next_setup; /* the index of the node that gets one next */
-    struct map hosts;  /* the text of /etc/hosts, by the head's address on a boot network */
+    size_t next_setup, setups_left; /* the index goes round, so that no node is always last */
+    struct map hosts; /* the text of /etc/hosts, by the head's address on a boot network */
 };
 
 /* The node whose current key the peer has proved that it holds. */
@@ -207,13 +208,13 @@ static void send_some_setups(UNUSED int fd, UNUSED short what, void *arg)
     struct head *head = arg;
     struct node_links *links = head->node_links;
 
-    for (size_t sent = 0; links->next_setup < head->cluster->n_nodes; sent++) {
+    for (size_t sent = 0; links->setups_left > 0; sent++, links->setups_left--) {
         if (sent == SETUPS_PER_TURN) {
-            evtimer_add(links->send_setups, TIMEVAL_MS(0));
+            evtimer_add(links->send_setups, TIMEVAL_MS(SETUPS_PAUSE_MS));
             return;
         }
 
-        struct node *node = nodes_at(head, links->next_setup++);
+        struct node *node = nodes_at(head, links->next_setup++ % head->cluster->n_nodes);
         Pb__SetupChanged notice = PB__SETUP_CHANGED__INIT;
 
         if (!node->link)
@@ -231,7 +232,7 @@ static void send_setups(void *arg)
 {
     struct head *head = arg;
 
-    head->node_links->next_setup = 0;
+    head->node_links->setups_left = head->cluster->n_nodes;
     send_some_setups(-1, 0, head);
 }
 

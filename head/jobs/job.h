@@ -47,6 +47,7 @@ struct jobs {
     bool awake;                 /* a turn is under way, or due at once */
     struct event *watch;        /* looks for lost nodes */
     int64_t swept_at;
+    int64_t rest_until_ms;  /* on the steady clock: no pass before this, after a long one */
     int64_t await_until_ms; /* on the steady clock; 0 once the nodes are back after a restart */
     struct map user_names, tallies, tokens, arrays, dependents, namesakes, hosts, waiters;
     struct mailer *mailer;

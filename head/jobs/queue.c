@@ -14,6 +14,9 @@
 #include <event2/event.h>
 
 #define REVIEWS_PER_TURN 2000
+/* A command takes several turns of the loop, and should not wait for a long pass in each. */
+#define LONG_PASS_MS 3
+#define REST_MS 4
 /* Timers count on the steady clock, so long ones are checked against the wall now and then. */
 #define LONGEST_SLEEP_S 3600
 
@@ -198,8 +201,11 @@ static void review_touched(struct jobs *jobs)
 static void run_pass(struct jobs *jobs, int64_t now)
 {
     const struct sched_action *actions;
-    size_t count = sched_pass(jobs->sched, now, SCHED_BUDGET, &actions);
+    const int64_t start_ms = clock_steady_ms();
+    size_t count = sched_pass(jobs->sched, now, SCHED_BUDGET / 2, &actions);
 
+    if (clock_steady_ms() - start_ms >= LONG_PASS_MS)
+        jobs->rest_until_ms = clock_steady_ms() + REST_MS;
     for (size_t i = 0; i < count; i++) {
         struct job *job = actions[i].owner;
 
@@ -229,7 +235,8 @@ static void on_turn(UNUSED evutil_socket_t fd, UNUSED short what, void *arg)
 
     review_touched(jobs);
     /* A job that is yet to be reviewed may be first in line. */
-    if (!awaiting && jobs->touched.count == 0 && sched_due(jobs->sched) <= now)
+    if (!awaiting && jobs->touched.count == 0 && sched_due(jobs->sched) <= now &&
+        clock_steady_ms() >= jobs->rest_until_ms)
         run_pass(jobs, now);
 
     int64_t due = awaiting ? now + 1 : sched_due(jobs->sched);
@@ -238,7 +245,10 @@ static void on_turn(UNUSED evutil_socket_t fd, UNUSED short what, void *arg)
     wait_after_pass(jobs, due > now);
     jobs_drop_records(jobs);
     jobs->awake = false;
-    set_timer(jobs->turn, due);
+    if (due <= now && jobs->touched.count == 0 && clock_steady_ms() < jobs->rest_until_ms)
+        evtimer_add(jobs->turn, TIMEVAL_MS(REST_MS));
+    else
+        set_timer(jobs->turn, due);
 }
 
 void queue_wake(struct jobs *jobs)
