@@ -9,7 +9,9 @@ load ../../tests/services
 
 # fill_image DEBIAN KERNEL FOLDER
 fill_image() {
-    cp -al "$1/." "$3" && cp -a "$2/boot" "$3" && cp -a "$2/lib/modules" "$3/usr/lib"
+    cp -al "$1/." "$3" && cp -a "$2/boot" "$3" && cp -a "$2/lib/modules" "$3/usr/lib" &&
+        rm -rf "$3"/usr/{bin,lib,share}/{python3*,perl*,apt*,gpgv} "$3"/var/{lib/dpkg,cache/debconf} \
+            "$3"/usr/lib/{locale,*/{perl*,libapt*,libpython*,libdb-*}} "$3"/etc/systemd/system/timers.target.wants
 }
 
 serve() {
@@ -82,7 +84,8 @@ END
 
 # A lab would put a folder in the place of NFS, so that comes with a second configuration.
 add_nfs_and_services() {
-    local services='{init: systemd, wait_for: [ssh, sssd], mask: [e2scrub_reap, nfs-client.target]}'
+    local services='{init: systemd, wait_for: [ssh, sssd, systemd-user-sessions],'
+    services+=' mask: [e2scrub_reap, nfs-client.target, rpcbind, rpcbind.socket, sssd-nss.socket]}'
     lab fault power-off n1
     apply_changed "s|^    mounts:\$|    services: $services\n&\n      /nfs: {type: nfs4, source: '10.10.0.1:/homes'}|"
     lab fault power-on 'n[1-2]'
