@@ -203,7 +203,8 @@ static int check_units(const struct strlist *units, struct error *err)
     AUTO_STRBUF struct strbuf said = { 0 };
     int result = 0;
 
-    STRLIST_ADD(&argv, SITE_JOB_BIN_DIR "/drover", "in-services", "systemctl", "is-active");
+    strlist_add(&argv, SITE_JOB_BIN_DIR "/drover");
+    STRLIST_ADD(&argv, "in-services", "systemctl", "is-active");
     strlist_add_vector(&argv, (const char *const *)units->items);
     /* Its status only says whether any one is active. */
     spawn_capture(&(struct spawn){ .argv = (const char *const *)argv.items }, &said, err);

@@ -36,9 +36,9 @@ on_host() {
 
 @test "with a token a host's users run jobs, but its root is no admin" {
     run -1 as_user user1 drover submit-host token portal
-    on_head drover submit-host token portal >token
+    on_head drover submit-host token portal >first
     host_is invited
-    start_agent --token-file token --state-dir state
+    start_agent --token-file first --state-dir state
     prints n1 on_host user1 srun hostname
     on_host user1 sbatch --wait --output="$(home_of user1)/out" --wrap 'id -un'
     prints user1 cat "$(home_of user1)/out"
@@ -47,7 +47,7 @@ on_host() {
     [[ $output == *'root on a submit host'* ]]
     run -1 on_host root drover node drain n1 reason
     [[ $output == *'for admins'* ]]
-    run -1 grep -rF "$(cut -d : -f 5 token)" "$LAB/logs" "$LAB/state" state agent.log
+    run -1 grep -rF "$(cut -d : -f 5 first)" "$LAB/logs" "$LAB/state" state agent.log
 }
 
 @test "it needs no token again, also after a restart of the head" {
@@ -59,10 +59,10 @@ on_host() {
 }
 
 @test "a token that is used, expired, wrong or missing is refused with the cause" {
-    says 'has been used' run_agent --token-file token --state-dir second
-    on_head drover submit-host token --valid 0s late >late
-    says 'has expired' run_agent --token-file late --state-dir second
-    sed 's/$/0/' token >wrong
+    says 'has been used' run_agent --token-file first --state-dir second
+    on_head drover submit-host token --valid 0s late >expired
+    says 'has expired' run_agent --token-file expired --state-dir second
+    sed 's/$/0/' first >wrong
     says 'does not know this token' run_agent --token-file wrong --state-dir second
     says 'does not hold a join token' run_agent --token-file - --state-dir second <<<nonsense
     says 'has not joined' run_agent --state-dir second

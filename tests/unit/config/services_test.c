@@ -15,7 +15,8 @@ static void bad_settings_are_refused_with_the_cause(UNUSED void **state)
         { NODE("files: {/a: {source: a, secret: true, mode: '0644'}}"), "lets every user read" },
         { NODE("files: {/a: {source: '{{nope}}'}}"), "{{nope}} has no value on n1" },
         { NODE("files: {/run/a: {source: a}}"), "lies in /run" },
-        { NODE("files: {/h/a: {source: a}}, mounts: {/h: {source: 'x:/', type: nfs}}"), "lies in /h" },
+        { NODE("files: {/h/a: {source: a}}, mounts: {/h: {source: 'x:/', type: nfs}}"),
+          "lies in /h" },
         { NODE("vars: {a: \"x\\ny\"}"), "control" },
         { NODE("services: {wait_for: sssd}"), "no init is named" },
         { NODE("services: {init: upstart}"), "is not systemd, none or a program's path" },
@@ -31,8 +32,8 @@ static void bad_settings_are_refused_with_the_cause(UNUSED void **state)
         struct cluster *cluster = NULL;
         struct error err = { 0 };
 
-        assert_int_equal(cluster_parse("c.yaml", cases[i].text, strlen(cases[i].text), &cluster, &err),
-                         -EINVAL);
+        assert_int_equal(
+            cluster_parse("c.yaml", cases[i].text, strlen(cases[i].text), &cluster, &err), -EINVAL);
         assert_contains(err.cause, "c.yaml:3:");
         assert_contains(err.cause, cases[i].cause);
     }
@@ -44,8 +45,10 @@ static void templates_give_each_node_its_own_values(UNUSED void **state)
         const char *text, *result;
     } cases[] = {
         { "{{node.name}} {{ node.address }}/{{node.prefix}}\r\n", "n2 10.10.1.2/16\r\n" },
-        { "{{node.interfaces.eth0.address}} {{node.interfaces.eth0.netmask}}", "10.10.1.2 255.255.0.0" },
-        { "{{cluster.name}} {{head.address}} {{networks.mgmt.subnet}}", "cluster 10.10.0.1 10.10.0.0/16" },
+        { "{{node.interfaces.eth0.address}} {{node.interfaces.eth0.netmask}}",
+          "10.10.1.2 255.255.0.0" },
+        { "{{cluster.name}} {{head.address}} {{networks.mgmt.subnet}}",
+          "cluster 10.10.0.1 10.10.0.0/16" },
         { "{{node.role}} {{node.features}} {{node.hardware.cores}}", "compute a,b 8" },
         { "{{node.vars.x.y}}", "{{node.name}}" },
         { "{{\"{{\"}} .Id }} {", "{{ .Id }} {" },

@@ -10,18 +10,20 @@
 #define PCI "sys/devices/pci0000:00/0000:00:01.1/0000:41:00.0"
 #define EXT4_AT(mib) "mke2fs -qF -t ext4 -E offset=$((" #mib " << 20)) dev/vda 8M"
 /* An MBR with Linux partitions of 8 MiB at 1 MiB, and at 9 MiB. */
-#define POKE(at, bytes) "printf '" bytes "' | dd of=dev/vda bs=1 seek=$((" at ")) conv=notrunc status=none;"
+#define POKE(at, bytes)                                                                            \
+    "printf '" bytes "' | dd of=dev/vda bs=1 seek=$((" at ")) conv=notrunc status=none;"
 #define MBR                                                                                        \
     POKE("446", "\\0\\0\\0\\0\\203\\0\\0\\0\\0\\10\\0\\0\\0\\100\\0\\0")                           \
-    POKE("462", "\\0\\0\\0\\0\\203\\0\\0\\0\\0\\110\\0\\0\\0\\100\\0\\0") POKE("510", "\\125\\252")
+    POKE("462", "\\0\\0\\0\\0\\203\\0\\0\\0\\0\\110\\0\\0\\0\\100\\0\\0") POKE("510", "\\125\\25"  \
+                                                                                      "2")
 
 /* `details` runs in the disk's sysfs folder. */
 static void add_disk(const char *name, const char *device, const char *details)
 {
-    AUTO_FREE char *script =
-        xasprintf("mkdir -p dev sys/block/%1$s %2$s; rm -f dev/%1$s; truncate -s 32M dev/%1$s;"
-                  "ln -sfn $PWD/%2$s sys/block/%1$s/device; cd sys/block/%1$s; echo 65536 >size; %3$s",
-                  name, device, details);
+    AUTO_FREE char *script = xasprintf(
+        "mkdir -p dev sys/block/%1$s %2$s; rm -f dev/%1$s; truncate -s 32M dev/%1$s;"
+        "ln -sfn $PWD/%2$s sys/block/%1$s/device; cd sys/block/%1$s; echo 65536 >size; %3$s",
+        name, device, details);
 
     sandbox_shell(script);
 }
@@ -43,7 +45,8 @@ static const char *prepare(Pb__DiskSetup *first, Pb__DiskSetup *second)
     static struct error err;
     AUTO_STRLIST struct strlist lines = { 0 };
 
-    if (disks_prepare(".", (Pb__DiskSetup *[]){ first, second }, second ? 2 : 1, &lines, &err) == 0) {
+    if (disks_prepare(".", (Pb__DiskSetup *[]){ first, second }, second ? 2 : 1, &lines, &err) ==
+        0) {
         AUTO_FREE char *joined = strlist_join(&lines, "|");
 
         error_record(&err, 0, "%s", joined);
@@ -129,7 +132,8 @@ static void no_disk_is_touched_if_one_match_is_wrong(UNUSED void **state)
 
     assert_contains(prepare(&good, &bad), "/b: the match is ambiguous");
     bad.serial = "S3";
-    assert_contains(prepare(&good, &bad), "no disk matches; the node has vda (path pci-0000:41:00.0,");
+    assert_contains(prepare(&good, &bad),
+                    "no disk matches; the node has vda (path pci-0000:41:00.0,");
 
     AUTO_FREE char *after = checksum();
 
