@@ -44,8 +44,7 @@ teardown() { lab_logs_if_failed; }
 
 on() { on_head drover exec "$1" -- sh -c "$2" | sed "s/^$1: //"; }
 
-sent_by() { on_head cat "/sys/class/net/$1/statistics/$2"; }
-head_bytes() { sent_by br0 tx_bytes; }
+n1_bytes() { on_head cat /sys/class/net/port0-0/statistics/rx_bytes; }
 
 kib_in() { on "$1" "du -sk /proc/1/root/run/drover-agent/$2" | cut -f1; }
 
@@ -65,10 +64,23 @@ kib_in() { on "$1" "du -sk /proc/1/root/run/drover-agent/$2" | cut -f1; }
 @test "a bounded cache serves more than it holds, from a peer that has it all" {
     wait_until 200 prints true node_field n1 image_complete
     wait_until 200 says 10.10.1.1 on n2 'cat /proc/1/root/run/drover-agent/volumes/*.seeds'
-    before=$(sent_by port0-0 rx_bytes)
+    before=$(n1_bytes)
     prints "$(md5sum <"$ROOT/noise")" on n2 'md5sum </noise'
     (($(kib_in n2 recent-chunks) <= 16 * 1024 && $(kib_in n2 chunks) < 1024))
-    (($(sent_by port0-0 rx_bytes) - before > 4 << 20))
+    (($(n1_bytes) - before > 4 << 20))
     prints false node_field n2 image_complete
     says "stays on demand" on_head drover node show n2
+}
+
+@test "after a reimage the old version's chunks go, whole or not" {
+    old=$(image_field default digest)
+    head -c 1M /dev/urandom >"$ROOT/noise"
+    image import default "$ROOT"
+    on_head drover reimage 'n[1-2]'
+    for node in n1 n2; do
+        prints "$(md5sum <"$ROOT/noise")" on "$node" 'md5sum </noise'
+        wait_until 120 prints "" on "$node" "ls /proc/1/root/run/drover-agent/volumes | grep $old"
+        prints 1 on "$node" 'ls /sys/block/nbd*/pid | wc -l'
+    done
+    (($(kib_in n1 chunks) < 14 * 1024))
 }

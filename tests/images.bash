@@ -44,6 +44,14 @@ describe_image() {
         mount -o loop,ro described.squashfs mounted && describe mounted"
 }
 
+head_bytes() { on_head cat /sys/class/net/br0/statistics/tx_bytes; }
+
+# moved_by COMMAND...: prints how many bytes the head sent to the nodes meanwhile.
+moved_by() {
+    local before
+    before=$(head_bytes) && "$@" >&2 && echo $(($(head_bytes) - before))
+}
+
 # says TEXT COMMAND...: whether the command prints that, among other things.
 says() {
     local printed

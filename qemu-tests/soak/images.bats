@@ -9,7 +9,11 @@ export LAB_DEADLINE=1200
 setup_file() { lab_up --backend process --nodes 1; }
 teardown_file() { lab_down; }
 setup() { cd "$BATS_TEST_TMPDIR" || return; }
-teardown() { lab_logs_if_failed; }
+
+teardown() {
+    lab_logs_if_failed
+    [[ $LAB != "$BATS_TEST_TMPDIR"/* ]] || lab_down
+}
 
 is_arriving() { compgen -G "$LAB/state/images/incoming/*"; }
 
@@ -90,7 +94,7 @@ is_arriving() { compgen -G "$LAB/state/images/incoming/*"; }
     diff <(describe expected/rootfs) <(describe_image pulled)
 }
 
-@test "a build ignores a source that does not answer, and one more package adds few chunks" {
+@test "a build ignores a source that does not answer" {
     mkdir -p lists/partial
     echo 'deb http://127.0.0.1:9/third-party stable main' >sources.list
     [[ ! -e /etc/apt/sources.list ]] || cat /etc/apt/sources.list >>sources.list
@@ -101,11 +105,24 @@ is_arriving() { compgen -G "$LAB/state/images/incoming/*"; }
 
     image build debian --package hello
     says "Hello, world!" image edit debian -- hello
-    before=$(du -sb "$LAB/state/images/chunks" | cut -f1)
+}
+
+@test "one more package moves at most 2% of the image to a node, and the same again nothing" {
+    LAB=$PWD/lab
+    lab_up --backend process --nodes 1 --image "$(default_squashfs)"
     apt-get download tree
-    image edit debian --bind "$PWD:/mnt" -- sh -c 'dpkg --install /mnt/tree_*.deb'
-    says "+ /usr/bin/tree" image diff debian@1 debian
-    added=$(($(du -sb "$LAB/state/images/chunks" | cut -f1) - before))
-    echo "# one package added $added bytes to $(image_field debian size_bytes)" >&3
-    ((added * 50 <= $(image_field debian size_bytes)))
+    image edit default --bind "$PWD:/mnt" -- sh -c 'dpkg --install /mnt/tree_*.deb'
+    says "+ /usr/bin/tree" image diff default@1 default
+    size=$(image_field default size_bytes)
+
+    moved=$(moved_by on_head drover reimage n1)
+    echo "# one package moved $moved bytes of $size" >&3
+    says "tree v" on_head drover exec n1 -- tree --version
+    ((moved * 50 <= size))
+
+    image export default "$PWD/again"
+    image import again "$PWD/again"
+    prints "$(image_field default digest)" image_field again digest
+    says "default@2 is unchanged" image import default "$PWD/again"
+    (($(moved_by on_head drover reimage n1) < 16384))
 }

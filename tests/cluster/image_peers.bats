@@ -20,8 +20,6 @@ teardown() {
     lab_logs_if_failed
 }
 
-head_bytes() { on_head cat /sys/class/net/br0/statistics/tx_bytes; }
-
 # head_sent_between LEAST MOST: percent of the image, since `before`.
 head_sent_between() {
     local percent=$((100 * ($(head_bytes) - before) / SIZE))
@@ -64,6 +62,18 @@ have_the_image() {
     for path in / /chunks/ "/chunks/$digest.image" /chunks/../lock "/chunks/$(printf %064d 0)?wait"; do
         run -22 get "$path"
     done
+}
+
+@test "a new version moves only its new chunks, and those of the old one are freed" {
+    cp -a "$ROOT" "$BATS_TEST_TMPDIR/root"
+    echo two >"$BATS_TEST_TMPDIR/root/release"
+    old=$(image_field default digest)
+    image import default "$BATS_TEST_TMPDIR/root"
+    (($(moved_by on_head drover reimage 'n[1-4]') < SIZE / 5))
+    chunks=/proc/$(agent_of n4)/root/run/drover-agent/chunks
+    wait_until 60 on_head test ! -e "$chunks/$old" -a ! -e "$chunks/$old.image"
+    (($(on_head du -sk "$chunks" | cut -f1) * 1024 < SIZE * 6 / 5))
+    have_the_image n1 n2 n3 n4
 }
 
 @test "a peer that serves wrong bytes costs only time" {
