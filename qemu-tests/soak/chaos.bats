@@ -37,19 +37,20 @@ is_flat() {
     chaos_lost_nothing 32
 }
 
-@test "nodes that were cut off under load kill their stale attempts when they return" {
+# The head of a lab sees the processes of its nodes.
+sleepers_are() { prints "$1" on_head sh -c 'pgrep -fx "sleep 601" | wc -l'; }
+
+@test "nodes that were cut off kill their stale attempts when they return" {
     faults_lab 4 2
     on_head sbatch --array=1-4 --exclusive --output=/dev/null --wrap '
         [ "$SLURM_RESTART_COUNT" ] || [ $SLURMD_NODENAME = n1 ] && exit
-        trap "echo $SLURMD_NODENAME >>killed; exit" TERM
-        echo $SLURMD_NODENAME >>began
-        sleep 600 & wait'
-    wait_until 30 prints "n2 n3 n4" eval 'sort began | xargs'
+        exec sleep 601'
+    wait_until 30 sleepers_are 3
     lab fault link-down 'n[2-4]'
     wait_until 90 queue_is_empty
-    [[ ! -e killed ]]
+    sleepers_are 3
     lab fault link-up 'n[2-4]'
-    wait_until 90 prints "n2 n3 n4" eval 'sort killed | xargs'
+    wait_until 90 sleepers_are 0
     prints "4 COMPLETED 3 NODE_FAIL" eval 'all_jobs State --duplicates | sort | uniq -c | xargs'
     on_head timeout 60 srun --ntasks=8 true
 }
