@@ -71,3 +71,15 @@ links() {
     prints "$boot_id" node_field n1 boot_id
     prints true node_field n1 stale
 }
+
+reason_has() { [[ $(node_field n1 reason) == *"$1"* ]]; }
+
+@test "a node that loses the head while it boots says so, and goes on when an apply mends it" {
+    apply_edited 's|vlan: 20|routes: {10.10.0.1/32: 10.20.0.254}|'
+    lab fault power-off n1
+    lab fault power-on n1
+    wait_until 300 reason_has "lost the head"
+    on_head drover apply "$LAB/cluster.yaml"
+    LAB_DEADLINE=300 on_head drover node wait --timeout 240 n1
+    prints '9000 bond0 10.10.1.1/16 eth2.20 10.20.1.1/16' links
+}

@@ -10,7 +10,7 @@
 
 #define LIBRARY "libibverbs.so.1"
 #define DEPTH 128
-#define MAX_IN_FLIGHT (4 << 20) /* bytes, so that a slow link is soon done */
+#define MAX_IN_FLIGHT (8 << 20) /* bytes, so that a slow link is soon done */
 #define WANTED_INLINE 220
 #define ACK_TIMEOUT 17 /* 4.096 us times 2 to this power: half a second */
 #define RETRIES 7
