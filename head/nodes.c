@@ -19,11 +19,8 @@ struct nodes {
 };
 
 static const char *const state_names[] = {
-    [NODE_DOWN] = "down",
-    [NODE_BOOTING] = "booting",
-    [NODE_READY] = "ready",
-    [NODE_UNHEALTHY] = "unhealthy",
-    [NODE_REIMAGING] = "reimaging",
+    [NODE_DOWN] = "down",           [NODE_BOOTING] = "booting",     [NODE_READY] = "ready",
+    [NODE_UNHEALTHY] = "unhealthy", [NODE_REIMAGING] = "reimaging",
 };
 
 const char *node_state_name(enum node_state state)

@@ -21,7 +21,7 @@ struct node {
     int64_t drained_since;
     char *holds[NODE_HOLDS]; /* why it is `reimaging` whenever it is up */
     char *fault;             /* why it is unhealthy, or would be without those; or NULL */
-    char boot_id[40]; /* empty before its first boot */
+    char boot_id[40];        /* empty before its first boot */
     int64_t boot_time;
     char key_hash[65];
     Pb__NodeStatus *status; /* the last one, also from before a restart; or NULL */

@@ -61,7 +61,8 @@ static int supply(const struct lab *lab, const char *name, const json_t *held, s
     return result < 0 ? error_set(err, -result, "cannot give the head the image '%s'", name) : 0;
 }
 
-static void list_kernelless(const struct lab *lab, const json_t *listing, struct strlist *kernelless)
+static void list_kernelless(const struct lab *lab, const json_t *listing,
+                            struct strlist *kernelless)
 {
     for (size_t i = 0; i < json_array_size(listing) && !lab->vms; i++) {
         const json_t *image = json_array_get(listing, i);

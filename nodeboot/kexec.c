@@ -39,7 +39,8 @@ static void read_line(const char *line, struct kexec_script *script, struct strb
     for (end = url + 1; end < words.count && !streq(words.items[end], "||");)
         end++;
     script->kernel_url = xstrdup(words.items[url]);
-    script->arguments = strlist_join(&(struct strlist){ words.items + url + 1, end - url - 1 }, " ");
+    script->arguments =
+        strlist_join(&(struct strlist){ words.items + url + 1, end - url - 1 }, " ");
 }
 
 int kexec_parse_script(const char *text, struct kexec_script *script, struct error *err)
@@ -105,9 +106,8 @@ static int download(uint32_t head, const char *url, int out, struct error *err)
                                     .sin_port = htons(SITE_PORT_BOOT),
                                     .sin_addr = { htonl(head) } };
     const struct timeval silence = { .tv_sec = SILENCE_S };
-    AUTO_FREE char *request =
-        xasprintf("GET %s HTTP/1.1\r\nHost: %s\r\nConnection: close\r\n\r\n", path ? path : "/",
-                  ipv4_text(head).text);
+    AUTO_FREE char *request = xasprintf("GET %s HTTP/1.1\r\nHost: %s\r\nConnection: close\r\n\r\n",
+                                        path ? path : "/", ipv4_text(head).text);
     AUTO_CLOSE int fd = socket(AF_INET, SOCK_STREAM | SOCK_CLOEXEC, 0);
     uint64_t size = 0;
 

@@ -52,10 +52,9 @@ bool cohorts_search(struct sched *sched, struct search *search, cohorts_search_f
 
     AUTO_FREE uint64_t *cohorts = NULL;
     size_t count = list_cohorts(sched, search->shape, &cohorts);
-    struct search when_empty = { .shape = search->shape,
-                                 .room = ROOM_AVAILABLE,
-                                 .start = search->start,
-                                 .end = search->end };
+    struct search when_empty = {
+        .shape = search->shape, .room = ROOM_AVAILABLE, .start = search->start, .end = search->end
+    };
 
     if (find_in_one(sched, search, cohorts, count, find))
         return true;

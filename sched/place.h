@@ -12,10 +12,10 @@ enum room {
 struct search {
     const struct shape *shape;
     enum room room;
-    int64_t start, end; /* it keeps out of the reservations and claims in this time */
-    bool fewest;        /* no more nodes than it must have */
-    bool slowest;       /* only the partition's slowest nodes, which cost least */
-    bool narrowed;      /* set if a reservation or a claim was in its way */
+    int64_t start, end;     /* it keeps out of the reservations and claims in this time */
+    bool fewest;            /* no more nodes than it must have */
+    bool slowest;           /* only the partition's slowest nodes, which cost least */
+    bool narrowed;          /* set if a reservation or a claim was in its way */
     const uint64_t *cohort; /* if set, only its nodes */
     /* If set, only these nodes are tried, in this order. Otherwise the smallest go first. */
     const uint32_t *order;

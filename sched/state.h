@@ -104,7 +104,7 @@ struct shape {
     uint32_t tasks;                   /* 0: most_tasks on each node */
     uint32_t least_tasks, most_tasks; /* on one node */
     uint32_t cpus_per_task;
-    uint32_t spread_gpus; /* for the whole job, on any of its nodes */
+    uint32_t spread_gpus;  /* for the whole job, on any of its nodes */
     uint32_t max_switches; /* the request's, or 0 if no wait could meet that */
     enum obstacle obstacle;
     char *problem;          /* the obstacle in words */

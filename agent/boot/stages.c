@@ -85,7 +85,8 @@ static int set_sysctls(struct boot *boot, struct error *err)
 
 static int mount_file_systems(struct boot *boot, struct error *err)
 {
-    return mounts_apply(boot_root(boot), boot->setup->mounts, boot->setup->n_mounts, MOUNTS_JOURNAL, err);
+    return mounts_apply(boot_root(boot), boot->setup->mounts, boot->setup->n_mounts, MOUNTS_JOURNAL,
+                        err);
 }
 
 static int survey_hardware(struct boot *boot, struct error *err)

@@ -143,9 +143,9 @@ const struct command node_command = {
     .summary = "Look at nodes, give them machines, drain them, or get onto them\n"
                "NODES is a host list such as 'n[001-016],gpu1', @PARTITION, @profile:NAME or @all.",
     .example = "drover node list",
-    .subcommands =
-        COMMAND_LIST(&list_command, &node_show_command, &wait_command, &node_check_command,
-                     &drain_command, &resume_command, &node_reboot_command, &node_upgrade_command, &node_discover_command,
-                     &node_assign_command, &node_forget_command, &node_machines_command,
-                     &node_logs_command, &node_console_command, &node_shell_command),
+    .subcommands = COMMAND_LIST(&list_command, &node_show_command, &wait_command,
+                                &node_check_command, &drain_command, &resume_command,
+                                &node_reboot_command, &node_upgrade_command, &node_discover_command,
+                                &node_assign_command, &node_forget_command, &node_machines_command,
+                                &node_logs_command, &node_console_command, &node_shell_command),
 };

@@ -20,8 +20,10 @@ static int read_unavailable(const char *text, Pb__RolloutStart *request, struct 
 
     request->in_percent = ends_with(text, "%");
     if (units_parse_uint(number, 1, request->in_percent ? 100 : UINT32_MAX, &value, err) < 0)
-        return error_usage(err, "--max-unavailable: '%s' is neither a number of nodes from 1 up, "
-                                "nor 1%% to 100%%", text);
+        return error_usage(err,
+                           "--max-unavailable: '%s' is neither a number of nodes from 1 up, "
+                           "nor 1%% to 100%%",
+                           text);
     request->max_unavailable = value;
     return 0;
 }
@@ -34,10 +36,13 @@ static int read_deadline(const char *text, int64_t *deadline, struct error *err)
     if (units_parse_duration(text, &seconds, err) == 0)
         *deadline = now + seconds;
     else if (moment_parse(text, now, MOMENT_AHEAD, deadline, err) < 0)
-        return error_usage(err, "--deadline: '%s' is neither a duration such as 6h, nor a time "
-                                "such as 18:00 or 2027-03-01T08:00", text);
+        return error_usage(err,
+                           "--deadline: '%s' is neither a duration such as 6h, nor a time "
+                           "such as 18:00 or 2027-03-01T08:00",
+                           text);
     if (*deadline < now)
-        return error_usage(err, "--deadline: '%s' has passed; 'now' requeues the jobs at once", text);
+        return error_usage(err, "--deadline: '%s' has passed; 'now' requeues the jobs at once",
+                           text);
     return 0;
 }
 
@@ -58,7 +63,8 @@ static int read_options(const struct invocation *call, Pb__RolloutStart *request
     if ((unavailable && read_unavailable(unavailable, request, err) < 0) ||
         (deadline && read_deadline(deadline, &request->deadline, err) < 0))
         return error_result(err);
-    if (timeout && (units_parse_duration(timeout, &request->timeout_s, err) < 0 || !request->timeout_s))
+    if (timeout &&
+        (units_parse_duration(timeout, &request->timeout_s, err) < 0 || !request->timeout_s))
         return error_usage(err, "--timeout: '%s' is not a duration such as 20m", timeout);
     return 0;
 }
@@ -193,14 +199,16 @@ static int reboot_nodes(const struct invocation *call, struct error *err)
 const struct command reimage_command = {
     .name = "reimage",
     .usage = "NODES [IMAGE]",
-    .summary = "Roll nodes on to the newest version of their image, and the configuration in force\n"
-               "A node switches in place while its jobs run on, unless its kernel, the kernel's\n"
-               "arguments or a loaded driver changed: then it drains and reboots. A canary goes\n"
-               "first. IMAGE is NAME@N, for another version than the newest.",
+    .summary =
+        "Roll nodes on to the newest version of their image, and the configuration in force\n"
+        "A node switches in place while its jobs run on, unless its kernel, the kernel's\n"
+        "arguments or a loaded driver changed: then it drains and reboots. A canary goes\n"
+        "first. IMAGE is NAME@N, for another version than the newest.",
     .example = "drover reimage --max-unavailable 25% @main",
     .options = COMMAND_OPTIONS(
         { "dry-run", NULL, "say which way each node would take and why; change nothing", 'n' },
-        { "max-unavailable", "N[%]", "nodes that may be out of service at once; 10% by default", 0 },
+        { "max-unavailable", "N[%]", "nodes that may be out of service at once; 10% by default",
+          0 },
         { "detach", NULL, "return at once; 'drover rollout watch' follows it", 'd' },
         { "deadline", "TIME", "requeue jobs that hold the old version then: 6h, 18:00, now", 0 },
         { "timeout", "TIME", "for a node's switch or reboot; 15m by default", 0 },

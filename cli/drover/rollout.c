@@ -29,7 +29,8 @@ static int read_id(const struct invocation *call, uint64_t *id, struct error *er
 
 static void print_table(const Pb__RolloutPage *page)
 {
-    AUTO_TABLE struct table table = table_new("ID\tSTATE\tIMAGE\tNODES\tDONE\tOLD JOBS\tSTARTED\tNOTE");
+    AUTO_TABLE struct table table =
+        table_new("ID\tSTATE\tIMAGE\tNODES\tDONE\tOLD JOBS\tSTARTED\tNOTE");
 
     for (size_t i = 0; i < page->n_rollouts; i++) {
         const Pb__RolloutInfo *info = page->rollouts[i];

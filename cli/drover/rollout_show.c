@@ -126,11 +126,10 @@ json_t *rollout_json(const Pb__RolloutInfo *info)
     for (size_t i = 0; i < info->n_jobs; i++) {
         const Pb__RolloutJob *job = info->jobs[i];
 
-        json_array_append_new(jobs, json_pack("{so so so so so}", "id", json_text(job->id), "user",
-                                              json_text(job->user), "image",
-                                              json_text_or_null(job->image), "nodes",
-                                              json_text(job->nodes), "ends_by",
-                                              json_time(job->end_time)));
+        json_array_append_new(
+            jobs, json_pack("{so so so so so}", "id", json_text(job->id), "user",
+                            json_text(job->user), "image", json_text_or_null(job->image), "nodes",
+                            json_text(job->nodes), "ends_by", json_time(job->end_time)));
     }
     return json_pack("{sI ss so so so so so so so si si si si si so so so si}", "id",
                      (json_int_t)record->id, "state", rollout_state_word(record->state), "nodes",
@@ -170,7 +169,8 @@ void rollout_print_jobs(const Pb__RolloutInfo *info)
 }
 
 /* Cuts the text at the edge, as a line that wrapped would spoil the redrawing. */
-static PRINTF_LIKE(3, 4) void put(struct screen *screen, const char *colour, const char *format, ...)
+static PRINTF_LIKE(3, 4) void put(struct screen *screen, const char *colour, const char *format,
+                                  ...)
 {
     va_list args;
 

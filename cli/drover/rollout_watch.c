@@ -13,7 +13,8 @@
 #include <sys/ioctl.h>
 
 #define DEFAULT_COLUMNS 80
-#define NODES_PER_MS 10 /* the pause between looks, so that a large rollout costs the head little */
+#define NODES_PER_MS 10 /* the pause between looks, so that a large rollout costs the head little  \
+                         */
 #define MAX_PAUSE_MS 1000
 
 struct watch {
@@ -118,7 +119,8 @@ int rollout_watch(struct client *client, uint64_t id, struct error *err)
     for (request.id = id;;) {
         AUTO_MESSAGE Pb__RolloutInfo *info = NULL;
 
-        if (client_call_patiently(client, &request.base, &pb__rollout_info__descriptor, &info, err) < 0)
+        if (client_call_patiently(client, &request.base, &pb__rollout_info__descriptor, &info,
+                                  err) < 0)
             return err->code == ENOTCONN
                        ? error_hint(err, "the rollout goes on when the head is back; follow it "
                                          "with 'drover rollout watch'")

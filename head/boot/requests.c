@@ -82,8 +82,7 @@ static void files_ready(const char *path, const struct error *failure, void *arg
 
     AUTO_BOOT_CONFIG struct boot_config boot = rollout_boot_config(machine.node, true);
 
-    ipxe_boot_script(&boot.config, machine.interface, request->head->ca_fingerprint, path,
-                     &script);
+    ipxe_boot_script(&boot.config, machine.interface, request->head->ca_fingerprint, path, &script);
     http_send_text(request->http, script.data);
 }
 

@@ -19,9 +19,9 @@ extern const struct head_module images_module;
 
 /*
  * The version that a node runs: the one that it is pinned to; or else the one that was last
- * rolled out, or that other nodes run; or else the newest. With `pin` the node keeps it from now on, unless the node boots
- * from the network and it has no kernel. NULL if the head has no image of that name. The result is
- * valid until the loop runs again.
+ * rolled out, or that other nodes run; or else the newest. With `pin` the node keeps it from now
+ * on, unless the node boots from the network and it has no kernel. NULL if the head has no image of
+ * that name. The result is valid until the loop runs again.
  */
 const struct image_version *catalog_node_version(struct head *head, const struct node *node,
                                                  bool pin);

@@ -191,8 +191,8 @@ void hosts_check_silence(struct jobs *jobs)
 
     for (struct map_cursor at = map_start(&jobs->hosts); (host = map_next(&at));) {
         /* A node stays ready for as long as it has to find a restarted head. */
-        if (!host->node->link && host->node->state != NODE_READY && host->node->state != NODE_REIMAGING &&
-            host->node->heard_ms < too_old_ms)
+        if (!host->node->link && host->node->state != NODE_READY &&
+            host->node->state != NODE_REIMAGING && host->node->heard_ms < too_old_ms)
             lose_seats(host, "has been silent for longer than scheduler.lost_after");
     }
 }

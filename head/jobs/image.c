@@ -19,7 +19,8 @@ int image_check_spec(const struct head *head, const Pb__JobSpec *spec, struct er
     return 0;
 }
 
-static size_t count_votes(const struct head *head, const Pb__RunRecord *run, struct ballot **ballots)
+static size_t count_votes(const struct head *head, const Pb__RunRecord *run,
+                          struct ballot **ballots)
 {
     size_t count = 0;
 
@@ -40,7 +41,8 @@ static size_t count_votes(const struct head *head, const Pb__RunRecord *run, str
     return count;
 }
 
-static const Pb__ImageRef *winner(const struct ballot *ballots, size_t count, const char *configured)
+static const Pb__ImageRef *winner(const struct ballot *ballots, size_t count,
+                                  const char *configured)
 {
     const struct ballot *best = NULL;
 
@@ -197,7 +199,8 @@ static bool needs(const struct head *head, const struct job *job,
 int jobs_check_removal(const struct head *head, const struct image_version *version,
                        struct error *err)
 {
-    for (const struct job *job = job_after(head->jobs, 0); job; job = job_after(head->jobs, job->id)) {
+    for (const struct job *job = job_after(head->jobs, 0); job;
+         job = job_after(head->jobs, job->id)) {
         if (needs(head, job, version)) {
             error_set(err, EBUSY, "job %" PRIu64 " needs image %s@%u", job->id, version->name,
                       version->version);

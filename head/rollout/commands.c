@@ -83,8 +83,7 @@ static void summarise(struct rollout *rollout)
 }
 
 /* A rollout that has stopped gives up its nodes; with `any_gives_up`, so does one that runs. */
-static int check_free(const struct rollout *rollout, bool any_gives_up,
-                      struct error *err)
+static int check_free(const struct rollout *rollout, bool any_gives_up, struct error *err)
 {
     for (size_t i = 0; i < rollout->n_moves; i++) {
         const struct move *earlier = move_of(rollout->moves[i]->node);
@@ -208,7 +207,8 @@ int rollout_handle_start(struct request *request, struct error *err)
     const Pb__RolloutStart *message = request->message;
     AUTO_ROLLOUT struct rollout *rollout = draft(request);
     Pb__RolloutRecord *record = rollout->record;
-    uint64_t most = message->max_unavailable ? message->max_unavailable : DEFAULT_UNAVAILABLE_PERCENT;
+    uint64_t most =
+        message->max_unavailable ? message->max_unavailable : DEFAULT_UNAVAILABLE_PERCENT;
 
     if (message->timeout_s < 0 || message->timeout_s > MAX_TIMEOUT_S || message->deadline < 0)
         return error_set(err, EINVAL, "the timeout or the deadline is out of range");
@@ -305,7 +305,8 @@ static int undo(struct request *request, struct rollout *rollout, struct error *
         rollout_set_state(rollout, ROLLOUT(PAUSED), NULL);
     for (size_t i = 0; i < rollout->n_moves; i++) {
         if (move_is_under_way(rollout->moves[i]))
-            return error_set(err, EAGAIN, "%s is in the middle of its move", rollout->moves[i]->name);
+            return error_set(err, EAGAIN, "%s is in the middle of its move",
+                             rollout->moves[i]->name);
         if (add_way_back(back, rollout->moves[i], err) < 0)
             return error_result(err);
     }
@@ -341,13 +342,15 @@ static bool had_nothing_to_do(const struct rollout *rollout)
     for (size_t i = 0; i < rollout->n_moves; i++) {
         const Pb__MoveRecord *record = rollout->moves[i]->record;
 
-        if (record->way != WAY(NONE) && !(record->way == WAY(AT_BOOT) && image_ref_equal(record->from, record->to)))
+        if (record->way != WAY(NONE) &&
+            !(record->way == WAY(AT_BOOT) && image_ref_equal(record->from, record->to)))
             return false;
     }
     return true;
 }
 
-static bool could_mean(const struct rollout *rollout, Pb__RolloutControl__Action action, bool is_latest)
+static bool could_mean(const struct rollout *rollout, Pb__RolloutControl__Action action,
+                       bool is_latest)
 {
     const Pb__RolloutState state = rollout->record->state;
 

@@ -143,8 +143,8 @@ static int compare_drivers(struct comparison *job, struct error *err)
         &(struct strlist){ changed.items, MIN(changed.count, MAX_NAMED_DRIVERS) }, ", ");
 
     if (changed.count)
-        job->difference = xasprintf("the loaded driver%s %s%s changed", plural(changed.count), names,
-                                    changed.count > MAX_NAMED_DRIVERS ? " and more" : "");
+        job->difference = xasprintf("the loaded driver%s %s%s changed", plural(changed.count),
+                                    names, changed.count > MAX_NAMED_DRIVERS ? " and more" : "");
     return 0;
 }
 

@@ -122,7 +122,8 @@ static const struct rollout *find_undoable(const struct rollouts *rollouts,
         const struct rollout *rollout = rollouts->all[i];
 
         for (size_t j = 0; j < rollout->n_moves && !rollout->record->undoes; j++) {
-            if (names(rollout->moves[j]->record->from, version) && move_undoable_on(rollout->moves[j]))
+            if (names(rollout->moves[j]->record->from, version) &&
+                move_undoable_on(rollout->moves[j]))
                 return rollout;
         }
     }

@@ -26,7 +26,8 @@ struct ticket {
 
 static struct ticket *ticket_new(struct move *move, move_reply_fn *answered)
 {
-    const struct ticket ticket = { move->rollout->head, xstrdup(move->name), move->epoch, answered };
+    const struct ticket ticket = { move->rollout->head, xstrdup(move->name), move->epoch,
+                                   answered };
 
     move->asking = true;
     return xmemdup(&ticket, sizeof(ticket));
@@ -146,13 +147,15 @@ const struct node *move_undoable_on(const struct move *move)
     const struct head *head = move->rollout->head;
     const Pb__MoveRecord *record = move->record;
 
-    if (!record->pinned || !record->from || !record->to || image_ref_equal(record->from, record->to) ||
+    if (!record->pinned || !record->from || !record->to ||
+        image_ref_equal(record->from, record->to) ||
         move->rollout->record->state == ROLLOUT(UNDONE))
         return NULL;
 
     const struct image_version *pinned = catalog_pinned(head, move->name);
 
-    return pinned && pinned == catalog_lookup(head, record->to) ? nodes_find(head, move->name) : NULL;
+    return pinned && pinned == catalog_lookup(head, record->to) ? nodes_find(head, move->name)
+                                                                : NULL;
 }
 
 void move_fail(struct move *move, const char *format, ...)
@@ -190,7 +193,8 @@ static bool has_been_down_for(const struct node *node, int64_t seconds)
 static bool await_node(struct move *move)
 {
     const struct node *node = move->node;
-    bool booting = node->state == NODE_BOOTING && (!node->link || !node->status || !node->status->ready);
+    bool booting =
+        node->state == NODE_BOOTING && (!node->link || !node->status || !node->status->ready);
 
     if (has_been_down_for(node, RESTART_PATIENCE_S) || booting) {
         move->record->way = WAY(AT_BOOT);
@@ -395,7 +399,8 @@ static void switch_or_check(struct move *move)
     const Pb__HealthRun check = PB__HEALTH_RUN__INIT;
     Pb__MoveRecord *record = move->record;
     const struct node *node = move->node;
-    bool lost = !streq(node->boot_id, record->boot_id) || has_been_down_for(node, SWITCH_PATIENCE_S);
+    bool lost =
+        !streq(node->boot_id, record->boot_id) || has_been_down_for(node, SWITCH_PATIENCE_S);
 
     if (lost && (record->canary || way_reboots(record->way)))
         move_fail(move, "it went down while %s", activity(move));

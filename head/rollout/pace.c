@@ -9,8 +9,8 @@
 #include <event2/event.h>
 
 #define LOOK_MS 250
-#define MOVES_PER_MS 100       /* a look takes time in proportion, so large rollouts get fewer */
-#define PLAN_LIFE_MS 60000     /* the node may have loaded another driver since */
+#define MOVES_PER_MS 100    /* a look takes time in proportion, so large rollouts get fewer */
+#define PLAN_LIFE_MS 60000  /* the node may have loaded another driver since */
 #define CANARY_WAIT_MS 5000 /* for the others to be queued, so that the best node is chosen */
 
 struct census {
@@ -86,8 +86,9 @@ static bool may_go(struct census *census, struct move *move, bool all_queued)
 static void admit(struct rollout *rollout, struct census *census)
 {
     const int64_t now_ms = clock_steady_ms();
-    const bool all_queued = (!census->in_stage[STAGE(PLANNING)] && !census->in_stage[STAGE(FETCHING)]) ||
-                             now_ms - rollout->running_since_ms > CANARY_WAIT_MS;
+    const bool all_queued =
+        (!census->in_stage[STAGE(PLANNING)] && !census->in_stage[STAGE(FETCHING)]) ||
+        now_ms - rollout->running_since_ms > CANARY_WAIT_MS;
     AUTO_FREE struct candidate *candidates = NULL;
     size_t count = 0;
 
@@ -164,8 +165,8 @@ static void note_given(const struct rollout *rollout)
 void rollout_set_state(struct rollout *rollout, Pb__RolloutState state, const char *failure)
 {
     static const char *const news[] = {
-        [ROLLOUT(RUNNING)] = "goes on", [ROLLOUT(PAUSED)] = "is paused",
-        [ROLLOUT(DONE)] = "is done",    [ROLLOUT(FAILED)] = "has stopped: ",
+        [ROLLOUT(RUNNING)] = "goes on",  [ROLLOUT(PAUSED)] = "is paused",
+        [ROLLOUT(DONE)] = "is done",     [ROLLOUT(FAILED)] = "has stopped: ",
         [ROLLOUT(UNDONE)] = "is undone", [ROLLOUT(REPLACED)] = "is replaced",
     };
     Pb__RolloutRecord *record = rollout->record;

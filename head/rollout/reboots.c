@@ -27,7 +27,8 @@ struct wanted_reboot {
 static void hold(const struct wanted_reboot *wanted)
 {
     node_hold(wanted->node, NODE_HOLD_REBOOT,
-              wanted->ordered || wanted->at_once ? "rebooting" : "it reboots when its jobs have ended");
+              wanted->ordered || wanted->at_once ? "rebooting"
+                                                 : "it reboots when its jobs have ended");
 }
 
 static void forget(struct node *node)
@@ -87,9 +88,8 @@ static void look(UNUSED evutil_socket_t fd, UNUSED short what, void *arg)
             node_hold(node, NODE_HOLD_REBOOT, NULL);
         } else if (!node->link) {
             wanted->ordered = false;
-        } else if (!wanted->ordered &&
-                   (wanted->at_once ||
-                    (jobs_busy_until(node) == 0 && !(move && move_is_under_way(move))))) {
+        } else if (!wanted->ordered && (wanted->at_once || (jobs_busy_until(node) == 0 &&
+                                                            !(move && move_is_under_way(move))))) {
             order_reboot(wanted);
         }
     }

@@ -156,7 +156,8 @@ static bool add_break(struct rollouts *rollouts, const char *name, uint32_t vers
         if (rollouts->breaks[i].version == version && streq(rollouts->breaks[i].name, name))
             return false;
     }
-    *ARRAY_PUSH(rollouts->breaks, rollouts->n_breaks) = (struct image_break){ xstrdup(name), version };
+    *ARRAY_PUSH(rollouts->breaks, rollouts->n_breaks) =
+        (struct image_break){ xstrdup(name), version };
     return true;
 }
 
@@ -215,7 +216,8 @@ int store_load_rollouts(struct head *head, struct error *err)
 {
     struct rollouts *rollouts = head->rollouts;
 
-    if (db_query(head->db, load_break, rollouts, err, "SELECT name, version FROM image_breaks") < 0 ||
+    if (db_query(head->db, load_break, rollouts, err, "SELECT name, version FROM image_breaks") <
+            0 ||
         db_query(head->db, load_rollout, head, err, "SELECT record FROM rollouts ORDER BY id") < 0)
         return error_result(err);
     for (size_t i = 0; i < rollouts->count; i++) {

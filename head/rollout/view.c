@@ -188,7 +188,8 @@ int rollout_handle_get(struct request *request, struct error *err)
 
     struct watcher *watcher = xmalloc(sizeof(*watcher));
 
-    *watcher = (struct watcher){ .request = request, .id = rollout->record->id, .seen = message->seen };
+    *watcher =
+        (struct watcher){ .request = request, .id = rollout->record->id, .seen = message->seen };
     watcher->timer = evtimer_new(request->head->base, on_timeout, watcher);
     LIST_INSERT_HEAD(&request->head->rollouts->watchers, watcher, link);
     if (rollout->serial != message->seen) {

@@ -4,7 +4,8 @@
 static struct world *half_rolled_out(void)
 {
     struct world *world = world_new(NODES(
-        "n[1-5]", 1, "hardware: {cores: 1, memory: 1G}") "partitions: {p: {nodes: 'n[1-5]', default: true}}");
+        "n[1-5]", 1,
+        "hardware: {cores: 1, memory: 1G}") "partitions: {p: {nodes: 'n[1-5]', default: true}}");
 
     sched_node_set_cohort(world->sched, 0, 7);
     sched_node_set_cohort(world->sched, 2, 7);

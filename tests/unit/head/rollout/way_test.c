@@ -6,11 +6,11 @@
 
 static char *fingerprint_of(const char *network_keys, const char *node_keys)
 {
-    AUTO_FREE char *text = xasprintf(
-        "version: 1\ncluster: c\n"
-        "networks: {mgmt: {subnet: 10.1.0.0/16, boot: true, %s}}\n"
-        "nodes:\n  n1: {interfaces: {eth0: {network: mgmt, address: 10.1.1.1}}, %s}\n",
-        *network_keys ? network_keys : "head: 10.1.0.1", node_keys);
+    AUTO_FREE char *text =
+        xasprintf("version: 1\ncluster: c\n"
+                  "networks: {mgmt: {subnet: 10.1.0.0/16, boot: true, %s}}\n"
+                  "nodes:\n  n1: {interfaces: {eth0: {network: mgmt, address: 10.1.1.1}}, %s}\n",
+                  *network_keys ? network_keys : "head: 10.1.0.1", node_keys);
     AUTO_CLUSTER struct cluster *cluster = NULL;
     struct error err;
 
@@ -62,7 +62,8 @@ static void each_change_takes_the_cheapest_safe_way(UNUSED void **state)
         Pb__MoveWay by_hand = way_for_setup(&(struct way_question){ running, wanted, false }, &why);
         AUTO_FREE char *text = strlist_join(&why, "; ");
 
-        if (booted != rows[i].booted || by_hand != rows[i].started_by_hand || !streq(text, rows[i].why))
+        if (booted != rows[i].booted || by_hand != rows[i].started_by_hand ||
+            !streq(text, rows[i].why))
             fail_msg("row %zu gave ways %d and %d: %s", i, booted, by_hand, text);
     }
 }
