@@ -61,7 +61,7 @@ versions() { on_head drover exec "${1:-@all}" -- cat /version | sort -V | cut -d
 
 hold() { touch "$(home_of user1)/hold-$1"; }
 
-release() { rm -f "$(home_of user1)"/hold-$1; }
+release() { find "$(home_of user1)" -maxdepth 1 -name "hold-$1" -delete; }
 
 # witness NAME OPTION...: starts a job that prints /version from the script and from a step on each
 # node, both before and after `open_gate NAME`. Prints its id once the first have been seen.

@@ -14,7 +14,7 @@ setup_file() {
 teardown_file() { lab_down; }
 teardown() { lab_logs_if_failed; }
 
-LAB_DEADLINE=400
+export LAB_DEADLINE=400
 
 @test "node reboot waits for the node's job, and moves it to no newer version" {
     local job before
