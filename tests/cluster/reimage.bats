@@ -227,7 +227,7 @@ all_run() { prints "$1 $1 $1 $1" versions; }
     local last
     last=$(version_of n1)
     next_version
-    MORE_EDITS='s|^nodes:|&\n  n5: {interfaces: {eth0: {network: mgmt, address: 10.10.9.1}}}|' configure
+    MORE_EDITS='s|^nodes:|&\n  n5: {netboot: false, interfaces: {eth0: {network: mgmt, address: 10.10.9.1}}}|' configure
     prints "default@$last" node_field n5 image
     image import other "$ROOT"
     run -1 reimage n1 other
