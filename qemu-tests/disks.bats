@@ -35,9 +35,9 @@ teardown_file() { lab_down; }
 teardown() { lab_logs_if_failed; }
 
 @test "blank disks are partitioned, formatted and mounted, and a job's /tmp is on scratch" {
-    says '/dev/vda1 /scratch ext4 rw,nosuid' as_user user1 srun cat /proc/mounts
-    says '/dev/vda1 /tmp ext4' as_user user1 srun cat /proc/mounts
-    says /dev/vda2 on n1 'cat /proc/swaps'
+    says '/dev/vdb1 /scratch ext4 rw,nosuid' as_user user1 srun cat /proc/mounts
+    says '/dev/vdb1 /tmp ext4' as_user user1 srun cat /proc/mounts
+    says /dev/vdb2 on n1 'cat /proc/swaps'
     prints $'1777\n700' on n1 'stat -c %a /scratch /fresh'
     on n1 'echo kept >/scratch/a && echo lost >/fresh/a && sync'
 }
