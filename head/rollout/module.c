@@ -49,8 +49,24 @@ static void node_event(struct head *head, struct node *node, enum node_event eve
         rollout_touch(move->rollout);
 }
 
-/* What has not begun is planned again, for the configuration that is now in force. */
-static void config_applied(struct head *head, UNUSED const struct cluster *previous)
+static bool plan_still_holds(const struct node *node, const struct cluster *previous)
+{
+    const struct node_config *before = cluster_find_node(previous, node->name);
+
+    if (!before || before->reboot != node->config->reboot)
+        return false;
+
+    AUTO_FREE char *planned = node_boot_fingerprint(before);
+    AUTO_FREE char *wanted = node_boot_fingerprint(node->config);
+
+    return streq(planned, wanted);
+}
+
+/*
+ * What has not begun is planned again, for the configuration that is now in force. Only if it has
+ * to be: a node takes jobs while it is planned, so one that was draining would start over.
+ */
+static void config_applied(struct head *head, const struct cluster *previous)
 {
     struct move *move;
 
@@ -61,7 +77,7 @@ static void config_applied(struct head *head, UNUSED const struct cluster *previ
             continue;
         if (record->to && !streq(record->to->name, move->node->config->image))
             move_enter(move, STAGE(SKIPPED), "the configuration now gives it another image");
-        else if (record->stage != STAGE(AWAY))
+        else if (record->stage != STAGE(AWAY) && !plan_still_holds(move->node, previous))
             move_enter(move, STAGE(PLANNING), NULL);
     }
 }

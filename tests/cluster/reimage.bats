@@ -190,7 +190,7 @@ all_run() { prints "$1 $1 $1 $1" versions; }
 
 @test "a new mount reaches running jobs and every root; a changed one waits for an idle node" {
     local first=$BATS_FILE_TMPDIR/lab/home/user2/first second=$BATS_FILE_TMPDIR/lab/home/user2/second
-    local job
+    local job later
     mkdir "$first" "$second"
     echo first >"$first/which"
     echo second >"$second/which"
@@ -210,9 +210,15 @@ all_run() { prints "$1 $1 $1 $1" versions; }
     soon draining stage_of n1
     prints "$job" latest '.jobs[].id'
     prints first on_n1 'cat /data/which'
+    # An apply that leaves the node's set-up alone does not interrupt its drain.
+    later=$(start_job -w n1 --wrap 'cat /data/which')
+    MORE_EDITS="s|^    mounts:|&\n      /data: {source: $second, type: bind}|" configure 'prolog: [sh, /check]'
+    prints draining stage_of n1
     open_gate changed
     rollout watch
     ends_as "$job" COMPLETED
+    ends_as "$later" COMPLETED
+    prints second output_of "$later"
     prints second on_n1 'cat /data/which'
     MORE_EDITS="s|^    mounts:|&\n      /data: {source: /nowhere, type: bind}|" configure
     run -1 reimage @all
