@@ -51,11 +51,13 @@ static void read_lines(const char *fingerprint, struct strlist *lines)
 
 static bool has_key_of(const struct strlist *lines, const char *line)
 {
+    /* A mount above another has that one unmounted first, so it alters it. */
+    const char *ends = starts_with(line, "mount ") ? " \t/" : " \t";
     size_t label = strcspn(line, " "), key = label + !!line[label];
 
     key += strcspn(line + key, " \t");
     for (size_t i = 0; i < lines->count; i++) {
-        if (strncmp(lines->items[i], line, key) == 0 && strchr(" \t", lines->items[i][key]))
+        if (strncmp(lines->items[i], line, key) == 0 && strchr(ends, lines->items[i][key]))
             return true;
     }
     return false;

@@ -77,6 +77,16 @@ static void a_setting_with_no_rule_takes_a_reboot(UNUSED void **state)
     assert_string_equal(why.items[0], "the setting 'new' changed");
 }
 
+static void a_mount_above_another_waits_for_an_idle_node(UNUSED void **state)
+{
+    const struct way_question above = { "mount /a/b\tx", "mount /a\ty\nmount /a/b\tx", true };
+    const struct way_question below = { "mount /a\ty", "mount /a\ty\nmount /a/b\tx", true };
+    AUTO_STRLIST struct strlist why = { 0 };
+
+    assert_int_equal(way_for_setup(&above, &why), WAY(WHEN_IDLE));
+    assert_int_equal(way_for_setup(&below, &why), WAY(IN_PLACE));
+}
+
 static void a_fingerprint_gives_back_its_kernel_arguments(UNUSED void **state)
 {
     AUTO_FREE char *fingerprint = fingerprint_of("", "kernel_args: [quiet, 'a=b,c']");
@@ -92,6 +102,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(each_change_takes_the_cheapest_safe_way),
         cmocka_unit_test(a_setting_with_no_rule_takes_a_reboot),
+        cmocka_unit_test(a_mount_above_another_waits_for_an_idle_node),
         cmocka_unit_test(a_fingerprint_gives_back_its_kernel_arguments),
     };
 
