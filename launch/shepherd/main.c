@@ -91,6 +91,8 @@ static void read_agent(struct shepherd *shepherd)
 
     if (wire_receive(shepherd->agent, &received, &err) < 0) {
         close_fd(&shepherd->agent);
+        /* The next agent may be of a newer release, whose jobs need its own shepherd. */
+        shepherd->setup->may_stay = false;
     } else if (dispatch(shepherd, &received.frame, &err) < 0 &&
                received.frame.kind == FRAME_REQUEST) {
         wire_encode_error(&reply, received.frame.id, &err);

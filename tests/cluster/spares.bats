@@ -54,6 +54,18 @@ back_to_back() {
         ls /run/drover-agent/spool/1'
 }
 
+@test "a shepherd that outlived its agent, as in an upgrade, gets no further job" {
+    local first second
+    first=$(start_job --wrap "echo \$PPID; $(gated outlived)")
+    second=$(start_job --wrap 'echo $PPID')
+    wait_until 60 has_said "$first" .
+    lab fault agent-kill n1
+    wait_until 60 on_head drover exec n1 -- true
+    open_gate outlived
+    ends_as "$second" COMPLETED
+    [[ $(output_of "$first") != "$(output_of "$second")" ]]
+}
+
 @test "a job runs although the shepherd and the keeper of the last were killed" {
     local victim
     for victim in drover-keeper drover-shepherd; do
