@@ -95,6 +95,16 @@ static int64_t loop_cpu_us(void)
     return (int64_t)used.tv_sec * 1000000 + used.tv_nsec / 1000;
 }
 
+/* Root on a node could claim a group such as `disk`, and have it in a job on another node. */
+static gid_t believable_gid(const Pb__User *user, const struct arrival *arrival)
+{
+    bool believed = !*arrival->via || user->n_groups == 0;
+
+    for (size_t i = 0; i < user->n_groups && !believed; i++)
+        believed = user->groups[i]->gid == arrival->gid;
+    return believed ? arrival->gid : user->gid;
+}
+
 static void on_user(const Pb__User *user, void *arg)
 {
     AUTO_FREE struct arrival *arrival = arg;
@@ -110,7 +120,7 @@ static void on_user(const Pb__User *user, void *arg)
     Pb__User *copy = message_copy(&user->base);
     int64_t start_us = quota ? loop_cpu_us() : 0;
 
-    copy->gid = arrival->gid;
+    copy->gid = believable_gid(user, arrival);
     request->user = copy;
     request->roles = ROLE_USER;
     if (request->local && users_is_admin(request->head, user))

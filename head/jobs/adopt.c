@@ -183,7 +183,9 @@ static void store_submission(struct adoptions *all, struct jobs *jobs,
     uint64_t stored = 0;
     struct error ignored;
 
-    if (!trace->user || !trace->batch || map_get_id(&all->submissions, id) ||
+    /* Only the record is sealed, so the node could name any user. */
+    if (!trace->user || trace->user->uid != info->uid || !trace->batch ||
+        map_get_id(&all->submissions, id) ||
         db_query(jobs->db, id_from_row, &stored, &ignored,
                  "SELECT job FROM submissions WHERE job = ?", DB_INT(id)) < 0)
         return;

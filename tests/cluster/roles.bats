@@ -95,6 +95,13 @@ admitted() { awk -v role="$1" '$1 == role { print $2 }' <<<"$output" | sort | xa
     says user2 on_head drover exec n1 -- /run/drover/bin/squeue
 }
 
+@test "a node cannot give a user's job a group that the user is not in" {
+    local job
+    job=$(on_head drover exec login1 -- setpriv --reuid="$(uid_of user2)" --regid=0 --clear-groups \
+        /run/drover/bin/sbatch --parsable --hold --chdir=/ --wrap true)
+    prints "$(on_head id -g user2)" listed "${job##* }" %G
+}
+
 @test "a user cannot read another's script or environment" {
     busy user1 n1
     user2=$(uid_of user2)
