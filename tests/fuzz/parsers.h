@@ -26,6 +26,8 @@ void fuzz_import_csv(char *text);
 void fuzz_import_slurm(char *text);
 void fuzz_import_warewulf(char *text);
 void fuzz_job_id(char *text);
+void fuzz_kernel_message(char *text);
+void fuzz_kexec_script(char *text);
 void fuzz_layer(uint8_t *bytes, size_t size);
 void fuzz_machine_id(char *text);
 void fuzz_manifest(uint8_t *bytes, size_t size);

@@ -11,6 +11,7 @@
 #include "nodeboot/dhcp_watch.h"
 #include "nodeboot/identity.h"
 #include "nodeboot/ipxe.h"
+#include "nodeboot/kexec.h"
 #include "tests/fuzz/parsers.h"
 
 static struct error err;
@@ -75,6 +76,14 @@ void fuzz_boot_line(char *text)
     identity_parse(&words, &identity, &err);
     ipxe_parse_card(text);
     dhcp_parse_lease(text, mac);
+}
+
+void fuzz_kexec_script(char *text)
+{
+    AUTO_KEXEC_SCRIPT struct kexec_script script = { 0 };
+
+    if (kexec_parse_script(text, &script, &err) == 0)
+        FUZZ_REQUIRE(starts_with(script.kernel_url, "http://") && script.arguments);
 }
 
 void fuzz_dhcp(uint8_t *bytes, size_t size)

@@ -1,5 +1,6 @@
 /* The parsers of what other tools and the hardware say of a site. */
 #include "base/error.h"
+#include "base/kernel_messages.h"
 #include "base/strbuf.h"
 #include "base/textfile.h"
 #include "cli/import/sources.h"
@@ -53,6 +54,14 @@ void fuzz_gpu_text(char *text)
     gpu_judge_log_line(text, &err);
     free(gpu_text_field(text, "Model:"));
     gpu_number_field(text, "simd_count", 0);
+}
+
+void fuzz_kernel_message(char *text)
+{
+    struct kernel_message message;
+
+    if (kernel_message_parse(text, &message))
+        FUZZ_REQUIRE(!strchr(message.text, '\n'));
 }
 
 void fuzz_machine_id(char *text)
