@@ -1,6 +1,7 @@
 #include "base/command.h"
 
 #include "base/error.h"
+#include "base/site.h"
 #include "base/strbuf.h"
 #include "base/units.h"
 #include "base/xalloc.h"
@@ -36,7 +37,7 @@ static void print_option(const struct command_option *option)
     if (option->letter)
         strbuf_printf(&form, "-%c, ", option->letter);
     strbuf_printf(&form, "--%s %s", option->name, option->value ? option->value : "");
-    printf("  %-26s %s\n", form.data, option->help);
+    printf("  %-25s  %s\n", form.data, option->help);
 }
 
 static void print_help(const struct parser *parser)
@@ -58,6 +59,8 @@ static void print_help(const struct parser *parser)
              option++)
             print_option(option);
     }
+    if (parser->depth == 1)
+        print_option(&(struct command_option){ "version", NULL, "print the release", 0 });
     print_option(&(struct command_option){ "help", NULL, "print this help", 'h' });
     if (command->example)
         printf("\nExample:\n  %s\n", command->example);
@@ -181,6 +184,8 @@ int command_main(const struct command *root, int argc, char **argv)
     struct parser parser = { 0 };
     struct error err = { 0 };
 
+    if (argc == 2 && streq(argv[1], "--version"))
+        return printf("%s " DROVER_VERSION "\n", root->name) < 0;
     descend(&parser, root);
 
     int status = parse(&parser, argv + MIN(argc, 1), &err);

@@ -92,7 +92,7 @@ static void print_starter(const struct head_address *head)
            "      eth0:\n"
            "        network: mgmt\n"
            "        address: %s   # counts up over the range\n"
-           "        # A node boots once the MAC address of its card is here, one for each node.\n"
+           "        # Give a MAC address for each node, or use `drover node discover`.\n"
            "        # mac: [\"02:00:00:00:00:01\", \"02:00:00:00:00:02\"]\n"
            "\n"
            "partitions:\n"
