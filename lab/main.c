@@ -1,8 +1,10 @@
 /* `drover lab`: a whole cluster on one machine. */
 #include "base/command.h"
+#include "base/xalloc.h"
 #include "lab/control.h"
 #include "lab/enter.h"
 #include "lab/folder.h"
+#include "lab/junit.h"
 #include "lab/rack.h"
 #include "lab/supervisor.h"
 #include "lab/up.h"
@@ -61,26 +63,47 @@ static int run_exec(const struct invocation *call, struct error *err)
     return enter_run(real ?: dir, command_value(call, "user"), call->argv, err);
 }
 
-static int run_run(const struct invocation *call, struct error *err)
+static int run_reported(const struct invocation *call, struct lab *lab, const char *dir,
+                        struct junit *report, struct error *err)
 {
-    AUTO_LAB struct lab lab = { 0 };
-    const char *dir = lab_read_options(call, &lab, err) < 0 ? NULL : lab_dir(call, err);
+    junit_capture(report);
 
-    if (!dir || up_start(&lab, dir, false, stderr, err) < 0)
-        return error_result(err);
+    int status = up_start(lab, dir, false, stderr, err);
 
-    int status = enter_run(lab.dir, command_value(call, "user"), call->argv, err);
+    junit_add(report, "the nodes become ready", status < 0 ? err->cause : NULL);
+    if (status < 0)
+        return status;
+    junit_capture(report);
+    status = enter_run(lab->dir, command_value(call, "user"), call->argv, err);
+
+    AUTO_FREE char *failure = xasprintf("exit status %d", status);
     struct error ending;
 
-    if (control_shut_down(lab.dir, &ending) < 0) {
+    junit_add(report, "the command succeeds", status < 0 ? err->cause : status ? failure : NULL);
+    if (control_shut_down(lab->dir, &ending) < 0) {
         *err = ending;
         return error_result(err);
     }
     if (status != 0)
-        lab_say("The lab's logs are in %s/logs", lab.dir);
-    else if (lab.made_dir && !command_flag(call, "dir"))
-        folder_clear(&lab);
+        lab_say("The lab's logs are in %s/logs", lab->dir);
+    else if (lab->made_dir && !command_flag(call, "dir"))
+        folder_clear(lab);
     return status;
+}
+
+static int run_run(const struct invocation *call, struct error *err)
+{
+    AUTO_LAB struct lab lab = { 0 };
+    const char *dir = lab_read_options(call, &lab, err) < 0 ? NULL : lab_dir(call, err);
+    const char *path = command_value(call, "junit");
+    struct junit *report = dir && path ? junit_open(path, err) : NULL;
+
+    if (!dir || (path && !report))
+        return error_result(err);
+
+    int status = run_reported(call, &lab, dir, report, err);
+
+    return junit_close(report, err) < 0 ? error_result(err) : status;
 }
 
 static int run_fault(const struct invocation *call, struct error *err)
@@ -148,7 +171,8 @@ static const struct command run_command = {
     .usage = "-- COMMAND...",
     .summary = "Start a lab, run a command on its head, and end the lab.",
     .example = "drover lab run --config cluster.yaml --user user1 -- srun hostname",
-    .options = COMMAND_OPTIONS(UP_OPTIONS, USER_OPTION),
+    .options = COMMAND_OPTIONS(UP_OPTIONS, USER_OPTION,
+                               { "junit", "FILE", "write a report in JUnit's XML", 0 }),
     .min_args = 1,
     .max_args = COMMAND_ANY_ARGS,
     .options_end_after = 1,
