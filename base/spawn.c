@@ -200,13 +200,15 @@ int spawn_capture(const struct spawn *spawn, struct strbuf *out, struct error *e
     /* Files and not pipes: a daemon that the program leaves behind cannot hold us up. */
     AUTO_CLOSE int out_fd = memfd_create("stdout", MFD_CLOEXEC);
     AUTO_CLOSE int err_fd = memfd_create("stderr", MFD_CLOEXEC);
-    const int fds[] = { -1, out_fd, err_fd };
+    int fds[SPAWN_MAX_FDS] = { -1, out_fd, err_fd };
     struct spawn captured = *spawn;
 
     if (out_fd < 0 || err_fd < 0)
         return error_set(err, errno, "cannot start %s: %m", spawn->argv[0]);
     captured.fds = fds;
-    captured.n_fds = ARRAY_SIZE(fds);
+    captured.n_fds = MIN(MAX(spawn->n_fds, STDERR_FILENO + 1), SPAWN_MAX_FDS);
+    for (size_t i = STDERR_FILENO + 1; i < captured.n_fds; i++)
+        fds[i] = spawn->fds[i];
 
     int result = spawn_run(&captured, err);
 

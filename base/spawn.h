@@ -36,8 +36,8 @@ int spawn_wait(pid_t pid);
 int spawn_run(const struct spawn *spawn, struct error *err);
 
 /*
- * The same with stdin from /dev/null, in place of `fds`. Appends stdout to `out`, if that is not
- * NULL. The cause of a failure ends with the last of what it wrote on stderr.
+ * The same with stdin from /dev/null, whatever the first three `fds`. Appends stdout to `out`, if
+ * that is not NULL. The cause of a failure ends with the last of what it wrote on stderr.
  */
 int spawn_capture(const struct spawn *spawn, struct strbuf *out, struct error *err);
 

@@ -39,8 +39,10 @@ static bool read_log(struct supervised *self)
     if (size == 0)
         event_del(self->readable);
     for (char *line; (line = evbuffer_readln(self->log, NULL, EVBUFFER_EOL_LF)); free(line)) {
-        if (*line && self->program.logged(line, self->program.arg))
-            text_copy(self->last_line, sizeof(self->last_line), line);
+        const char *reason = *line ? self->program.logged(line, self->program.arg) : NULL;
+
+        if (reason)
+            text_copy(self->last_line, sizeof(self->last_line), reason);
     }
     return size > 0;
 }

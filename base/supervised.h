@@ -10,8 +10,8 @@ struct supervised_program {
     const char *trouble; /* what it means if it is not running; the cause is put after it */
     /* Starts it with its log going to `log_fd`. Gives the process id, or a negative errno. */
     pid_t (*launch)(int log_fd, void *arg, struct error *err);
-    /* Takes a line of its log. Returns whether that could be the reason, should it end now. */
-    bool (*logged)(const char *line, void *arg);
+    /* Takes a line of its log. Gives the part that is the reason, should it end now; or NULL. */
+    const char *(*logged)(const char *line, void *arg);
     void *arg;
 };
 

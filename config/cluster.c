@@ -35,8 +35,7 @@ static int resolve(struct cluster *cluster, const char *text, size_t size, struc
 
     /* The version goes first, since another one may have other keys. */
     if (value_read(&store->pool, text, size, &store->root, err) < 0 ||
-        check_version(store->root, err) < 0 ||
-        schema_check(store->root, &cluster->warnings, err) < 0)
+        check_version(store->root, err) < 0 || schema_check(store->root, err) < 0)
         return error_result(err);
     if (!value_get(store->root, "version")) {
         value_error(err, store->root, "the key 'version' is missing");
@@ -66,11 +65,6 @@ int cluster_parse(const char *file_name, const char *text, size_t size, struct c
 
         error_record(err, EINVAL, "%s:%s", file_name, inner.cause);
         return error_hint(err, "%s", inner.hint);
-    }
-    for (size_t i = 0; i < cluster->warnings.count; i++) {
-        AUTO_FREE char *warning = cluster->warnings.items[i];
-
-        cluster->warnings.items[i] = xasprintf("%s:%s", file_name, warning);
     }
     *out = take_ptr(&cluster);
     return 0;
@@ -112,7 +106,6 @@ void cluster_free(struct cluster *cluster)
     free(cluster->sources);
     map_free(&store->machines, NULL);
     pool_free(&store->pool);
-    strlist_free(&cluster->warnings);
     free(cluster->nodes);
     free(store);
     free(cluster);

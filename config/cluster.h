@@ -204,6 +204,13 @@ struct scheduler_config {
     unsigned max_array_size;     /* array indexes are below it; 1000001 by default */
 };
 
+struct dashboard_config {
+    bool enabled;
+    uint32_t address;
+    unsigned port;
+    const char *certificate, *key; /* paths on the head, or NULL */
+};
+
 /* Networks, partitions and accounts are in the file's order, and nodes in hostlist_compare()'s. */
 struct cluster {
     const char *name;
@@ -220,7 +227,7 @@ struct cluster {
     struct account_config *accounts;                  /* with none, anyone may submit */
     size_t n_accounts;
     struct scheduler_config scheduler;
-    struct strlist warnings;      /* "FILE:LINE:COL: ...", for `check` and `apply` to print */
+    struct dashboard_config dashboard;
     struct source_file **sources; /* see config/sources.h */
     size_t n_sources;
     struct cluster_store *store;

@@ -227,6 +227,14 @@ const struct field cluster_fields[] = {
     { "nodes", SHAPE_NAMED, parse_any, ITEM(SHAPE_STRUCT, .fields = node_fields) },
     { "partitions", SHAPE_NAMED, parse_name, ITEM(SHAPE_STRUCT, .fields = partition_fields) },
     { "accounts", SHAPE_NAMED, parse_name, ITEM(SHAPE_STRUCT, .fields = account_fields) },
+    { "dashboard", SHAPE_STRUCT, AT(cluster, dashboard), .fields = FIELDS(
+        { "enabled", SHAPE_ONE, parse_bool, AT(dashboard_config, enabled), .fallback = "true" },
+        { "address", SHAPE_ONE, parse_address, AT(dashboard_config, address),
+          .fallback = "127.0.0.1" },
+        { "port", SHAPE_ONE, parse_count, AT(dashboard_config, port), .min = 1, .max = 65535,
+          .fallback = "7783" },
+        { "certificate", SHAPE_ONE, parse_path, AT(dashboard_config, certificate) },
+        { "key", SHAPE_ONE, parse_path, AT(dashboard_config, key) }) },
     { "scheduler", SHAPE_STRUCT, AT(cluster, scheduler), .fields = scheduler_fields },
     { 0 },
 };

@@ -14,15 +14,8 @@ union scratch {
     const char *text;
 };
 
-struct checker {
-    struct strlist *warnings;
-    struct strlist warned; /* the names of the keys */
-    bool inside_inert;
-    struct error *err;
-};
-
-static int check_value(struct checker *checker, const struct field *field, const char *name,
-                       const struct value *value);
+static int check_value(const struct field *field, const char *name, const struct value *value,
+                       struct error *err);
 
 const struct field *field_next(const struct field *field)
 {
@@ -82,8 +75,7 @@ static int unknown_key(const struct field *fields, const char *parent, const str
     for (const struct field *field = fields; field; field = field_next(field)) {
         if (is_misspelling(name, field->name))
             return error_hint(err, "did you mean '%s'?", field->name);
-        if (!field->inert)
-            strbuf_printf(&known, "%s%s", known.length ? ", " : "", field->name);
+        strbuf_printf(&known, "%s%s", known.length ? ", " : "", field->name);
     }
     if (member->value->kind == VALUE_EMPTY && strchr(name, ':'))
         return error_hint(err, "put a space after the key's colon");
@@ -139,83 +131,60 @@ static int check_list(const struct field *field, const char *name, const struct 
     return 0;
 }
 
-static int check_member(struct checker *checker, const struct field *field,
-                        const struct member *member)
-{
-    bool was_inside = checker->inside_inert;
-
-    if (field->inert && !was_inside && value_is_set(member->value) &&
-        !strlist_contains(&checker->warned, field->name)) {
-        strlist_add(&checker->warned, field->name);
-        strlist_addf(checker->warnings, "%u:%u: '%s' has no effect in this release",
-                     member->key->line, member->key->column, field->name);
-    }
-    checker->inside_inert |= field->inert;
-
-    int result = check_value(checker, field, member->key->text, member->value);
-
-    checker->inside_inert = was_inside;
-    return result;
-}
-
-static int check_struct(struct checker *checker, const struct field *fields, const char *parent,
-                        const struct value *map)
+static int check_struct(const struct field *fields, const char *parent, const struct value *map,
+                        struct error *err)
 {
     for (size_t i = 0; i < map->count; i++) {
         const struct member *member = &map->members[i];
         const struct field *field = field_find(fields, member->key->text);
 
         if (!field)
-            return unknown_key(fields, parent, member, checker->err);
-        if (check_member(checker, field, member) < 0)
-            return error_result(checker->err);
+            return unknown_key(fields, parent, member, err);
+        if (check_value(field, member->key->text, member->value, err) < 0)
+            return error_result(err);
     }
     return 0;
 }
 
-static int check_map(struct checker *checker, const struct field *field, const char *name,
-                     const struct value *map)
+static int check_map(const struct field *field, const char *name, const struct value *map,
+                     struct error *err)
 {
     if (map->kind != VALUE_MAP) {
-        value_error(checker->err, map, "%s: expected keys with values here", name);
-        return error_hint(checker->err, "write {key: value}, or indent 'key: value' lines below");
+        value_error(err, map, "%s: expected keys with values here", name);
+        return error_hint(err, "write {key: value}, or indent 'key: value' lines below");
     }
     if (field->shape == SHAPE_STRUCT) {
         AUTO_FREE char *parent = xasprintf("'%.100s'", name);
 
-        return check_struct(checker, field->fields, parent, map);
+        return check_struct(field->fields, parent, map, err);
     }
     for (size_t i = 0; i < map->count; i++) {
-        if (check_text(field, name, map->members[i].key, checker->err) < 0 ||
-            check_member(checker, field->item, &map->members[i]) < 0)
-            return error_result(checker->err);
+        if (check_text(field, name, map->members[i].key, err) < 0 ||
+            check_value(field->item, map->members[i].key->text, map->members[i].value, err) < 0)
+            return error_result(err);
     }
     return 0;
 }
 
-static int check_value(struct checker *checker, const struct field *field, const char *name,
-                       const struct value *value)
+static int check_value(const struct field *field, const char *name, const struct value *value,
+                       struct error *err)
 {
     if (!value_is_set(value))
         return 0;
     switch (field->shape) {
     case SHAPE_ONE:
-        return check_text(field, name, value, checker->err);
+        return check_text(field, name, value, err);
     case SHAPE_STRUCT:
     case SHAPE_NAMED:
-        return check_map(checker, field, name, value);
+        return check_map(field, name, value, err);
     default:
-        return check_list(field, name, value, checker->err);
+        return check_list(field, name, value, err);
     }
 }
 
-int schema_check(const struct value *root, struct strlist *warnings, struct error *err)
+int schema_check(const struct value *root, struct error *err)
 {
-    struct checker checker = { .warnings = warnings, .err = err };
-    int result = check_struct(&checker, cluster_fields, "the file", root);
-
-    strlist_free(&checker.warned);
-    return result;
+    return check_struct(cluster_fields, "the file", root, err);
 }
 
 static void store_list(struct pool *pool, const struct field *field, const struct value *list,

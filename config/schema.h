@@ -31,7 +31,6 @@ struct field { /* NOLINT(clang-analyzer-optin.performance.Padding) */
     bool stored;   /* schema_store() writes it at `offset` */
     bool required; /* once profiles are merged */
     bool per_node; /* a list has an item for each node of a range */
-    bool inert;    /* its feature does not exist yet, so it gets a warning */
 };
 
 extern const struct field cluster_fields[], network_fields[], node_fields[], interface_fields[],
@@ -45,8 +44,8 @@ extern const struct field match_fields[], power_fields[];
 const struct field *field_next(const struct field *field);
 const struct field *field_find(const struct field *fields, const char *name);
 
-/* Checks every key and value of a file. Appends "LINE:COL: ..." once for each inert key in use. */
-int schema_check(const struct value *root, struct strlist *warnings, struct error *err);
+/* Checks every key and value of a file. */
+int schema_check(const struct value *root, struct error *err);
 
 /*
  * Fills `out` from a map that passed schema_check(), and may be NULL. `name` is the key that the

@@ -26,7 +26,7 @@ static void list_member(const struct field *field, const char *prefix, const cha
 {
     const struct value *value = member ? member->value : NULL;
 
-    if (!value && (field->inert || (field->shape != SHAPE_STRUCT && is_empty(field->fallback))))
+    if (!value && field->shape != SHAPE_STRUCT && is_empty(field->fallback))
         return;
 
     AUTO_FREE char *key = xasprintf("%s%s%s", prefix, *prefix ? "." : "", name);

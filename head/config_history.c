@@ -33,7 +33,8 @@ static int copy_revision(sqlite3_stmt *row, void *arg, UNUSED struct error *err)
 }
 
 /* Puts the contents of one of the revision's files in the place of its text. */
-static int swap_in_file(struct db *db, Pb__ConfigText *revision, const char *name, struct error *err)
+static int swap_in_file(struct db *db, Pb__ConfigText *revision, const char *name,
+                        struct error *err)
 {
     AUTO_CLUSTER struct cluster *cluster = NULL;
 
@@ -73,7 +74,9 @@ static int find_text(struct lookup *lookup, struct error *err)
         error_set(err, ENOENT, "no configuration has been applied");
         return error_hint(err, "'drover config init' prints one to start from");
     }
-    return *wanted->file ? swap_in_file(lookup->db, (Pb__ConfigText *)lookup->reply, wanted->file, err) : 0;
+    return *wanted->file
+               ? swap_in_file(lookup->db, (Pb__ConfigText *)lookup->reply, wanted->file, err)
+               : 0;
 }
 
 static int add_entry(sqlite3_stmt *row, void *arg, UNUSED struct error *err)

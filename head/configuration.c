@@ -60,7 +60,6 @@ static int consider(struct request *request, struct cluster **next, struct error
     AUTO_STRLIST struct strlist casualties = { 0 };
     Pb__ConfigApplied reply = PB__CONFIG_APPLIED__INIT;
 
-    strlist_add_vector(&warnings, (const char *const *)(*next)->warnings.items);
     if (check_with_modules(head, *next, &warnings, err) < 0 ||
         (!message->dry_run && db_check_writable(head->db, err) < 0))
         return error_result(err);

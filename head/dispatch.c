@@ -182,6 +182,18 @@ static int from_user_on_node(struct request *request, const struct frame *outer,
     return from_user(request, &inner, forward->uid, forward->gid, err);
 }
 
+static int from_token(struct request *request, const struct frame *frame, struct error *err)
+{
+    const struct token_user *user = &request->peer->token_user;
+    struct route route;
+
+    if (find_route(frame, &route, err) < 0)
+        return error_result(err);
+    if (!(route.handler->roles & MESSAGE_QUERY))
+        return error_set(err, EPERM, "permission denied: a token only reads");
+    return from_user(request, frame, user->uid, user->gid, err);
+}
+
 static int route_request(struct request *request, const struct frame *frame, struct error *err)
 {
     struct peer *peer = request->peer;
@@ -189,6 +201,8 @@ static int route_request(struct request *request, const struct frame *frame, str
 
     if (conn_open_requests(peer->conn) > MAX_OPEN_REQUESTS)
         return error_set(err, EAGAIN, "more than %d requests are waiting", MAX_OPEN_REQUESTS);
+    if (peer->token_user.present)
+        return from_token(request, frame, err);
     if (peer->local)
         return from_user(request, frame, peer->uid, peer->gid, err);
     if (forwarder_name(peer) && frame_is(frame, &pb__forward__descriptor))

@@ -6,6 +6,13 @@
 
 #include <sys/types.h>
 
+/* Who a connection speaks for after it has shown a token. It may then only read. */
+struct token_user {
+    bool present;
+    uid_t uid;
+    gid_t gid;
+};
+
 /* One connection. */
 struct peer {
     struct head *head;
@@ -13,6 +20,7 @@ struct peer {
     bool local;
     uid_t uid; /* of a local peer, as the kernel says */
     gid_t gid;
+    struct token_user token_user;
     struct tenancy *tenancy; /* of a local peer other than root */
     uint32_t address;        /* of a remote peer, in host byte order */
     uint16_t port;

@@ -21,6 +21,8 @@ struct head {
     /* Each module's own state: */
     struct subnet *subnet;
     struct subnet_manager *subnet_manager;
+    struct tokens *tokens;
+    struct dashboard *dashboard;
     struct users *users;
     struct nodes *nodes;
     struct node_waits *node_waits;

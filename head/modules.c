@@ -6,6 +6,7 @@
 #include "head/boot/naming.h"
 #include "head/config_history.h"
 #include "head/configuration.h"
+#include "head/dashboard.h"
 #include "head/files/delivery.h"
 #include "head/gate.h"
 #include "head/images/catalog.h"
@@ -25,6 +26,7 @@
 #include "head/services/submit_hosts.h"
 #include "head/subnet.h"
 #include "head/subnet_manager.h"
+#include "head/tokens.h"
 #include "head/users.h"
 
 /* clang-format off */
@@ -59,6 +61,8 @@ const struct head_module *const head_modules[] = {
     &node_admin_module,
     &rollout_module,
     &reboots_module,
+    &tokens_module,
+    &dashboard_module,
     NULL,
 };
 /* clang-format on */

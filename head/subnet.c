@@ -11,11 +11,6 @@
 
 #include <inttypes.h>
 
-const struct subnet *head_subnet(const struct head *head)
-{
-    return head->subnet;
-}
-
 /* Names each node's leaf in `by_node`. The names belong to `leaves`, by their switch's GUID. */
 static size_t find_leaves(const struct subnet *subnet, const struct cluster *cluster,
                           const char **by_node, struct map *leaves)
@@ -75,7 +70,8 @@ static int put(struct request *request, struct error *err)
 
     if (reply.nodes) {
         message_pack(&message->subnet->base, &packed);
-        db_write(head->db, "REPLACE INTO subnet VALUES (1, ?)", DB_BLOB(packed.data, packed.length));
+        db_write(head->db, "REPLACE INTO subnet VALUES (1, ?)",
+                 DB_BLOB(packed.data, packed.length));
         keep(head, take_ptr(&message->subnet));
     }
     request_reply_durable(request, &reply.base);
@@ -93,7 +89,8 @@ static int load(sqlite3_stmt *row, void *head, struct error *err)
     const void *bytes = sqlite3_column_blob(row, 0);
     Pb__IbSubnet *scan = NULL;
 
-    if (message_unpack(&pb__ib_subnet__descriptor, bytes, sqlite3_column_bytes(row, 0), &scan, err) < 0)
+    if (message_unpack(&pb__ib_subnet__descriptor, bytes, sqlite3_column_bytes(row, 0), &scan,
+                       err) < 0)
         return error_prefix(err, "cannot read the stored scan of the subnet");
     keep(head, scan);
     return 0;

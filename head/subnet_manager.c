@@ -13,7 +13,7 @@
 struct subnet_manager {
     struct head *head;
     struct supervised *opensm;
-    char *dir; /* OpenSM keeps its LIDs here too, so that they outlive it */
+    char *dir;                /* OpenSM keeps its LIDs here too, so that they outlive it */
     char *command, *settings; /* as last given to it */
 };
 
@@ -76,7 +76,7 @@ static pid_t launch(int log_fd, void *arg, struct error *err)
         err);
 }
 
-static bool logged(const char *line, void *arg)
+static const char *logged(const char *line, void *arg)
 {
     const struct subnet_manager *manager = arg;
 
@@ -84,7 +84,7 @@ static bool logged(const char *line, void *arg)
         supervised_set_ready(manager->opensm);
     if (strstr(line, " -> "))
         log_info("opensm: %s", strstr(line, " -> ") + strlen(" -> "));
-    return strcasestr(line, "err") && !strstr(line, " -> Exiting");
+    return strcasestr(line, "err") && !strstr(line, " -> Exiting") ? line : NULL;
 }
 
 /* Replaces *kept, and says whether that changed it. */

@@ -72,14 +72,16 @@ int plan_make(const struct lab *lab, const struct strbuf *source, const struct s
         if (plan_entry(&stand_in, &entries[i], err) < 0)
             return error_result(err);
     }
-    for (size_t i = 0; i < site->warnings.count; i++)
-        strlist_addf(notes, "skipped: %s", site->warnings.items[i]);
     root = value_with(&pool, root, "networks",
                       stand_in_networks(&stand_in, value_get(root, "networks")));
     /* No namespace keeps it from this machine's own adapters. */
     if (site->subnet_manager.count) {
         root = value_with(&pool, root, "subnet_manager", NULL);
         strlist_add(notes, "skipped: the subnet manager");
+    }
+    if (value_get(root, "dashboard")) {
+        root = value_with(&pool, root, "dashboard", NULL);
+        strlist_add(notes, "stand-in: the dashboard on the lab's own loopback");
     }
     nodes.members = entries;
     root = value_with(&pool, root, "networks",

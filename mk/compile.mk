@@ -14,7 +14,7 @@ LANGUAGE := -std=gnu11 -D_GNU_SOURCE -I. -isystem $(BUILD)/gen $(INCLUDES)
 SANITIZE := -O1 -g -fsanitize=address -fsanitize=undefined -fno-sanitize-recover=all -fno-omit-frame-pointer
 
 SOURCE_DIRS := agent base cli config gpu head images initramfs lab launch netfabric nodeboot proto \
-	rdma sched
+	rdma sched web
 SOURCES := $(sort $(shell find $(wildcard $(SOURCE_DIRS)) -name '*.c'))
 GENERATED += $(patsubst %.proto,$(BUILD)/gen/%.pb-c.c,$(wildcard proto/*.proto))
 GENERATED_HEADERS := $(patsubst %.c,%.h,$(filter %.pb-c.c,$(GENERATED)))

@@ -1,7 +1,8 @@
 # Linting. A stamp for each C file lets clang-tidy run in parallel, and again only after a change.
 
-LINT_DIRS := $(wildcard $(SOURCE_DIRS) bench qemu-tests tests tools .ci)
+LINT_DIRS := $(wildcard $(SOURCE_DIRS) bench examples packaging qemu-tests tests tools .ci)
 LINT_C := $(sort $(shell find $(LINT_DIRS) -name '*.[ch]'))
+LINT_JS := $(wildcard web/page/*.js)
 LINT_SHELL = $(sort $(shell find $(LINT_DIRS) -name '*.bats' -o -name '*.bash') \
 	$(shell grep -rIlE '^#!.*(/| )(ba)?sh$$' --exclude='*.c' $(LINT_DIRS)))
 TIDY_STAMPS := $(patsubst %.c,$(BUILD)/tidy/%.ok,$(filter %.c,$(LINT_C)))
@@ -15,7 +16,7 @@ $(BUILD)/tidy/%.ok: %.c .clang-tidy | $(GENERATED_HEADERS)
 lint-all: lint-format lint-shell lint-layers $(TIDY_STAMPS) all
 
 lint-format:
-	@clang-format --dry-run --Werror $(LINT_C)
+	@clang-format --dry-run --Werror $(LINT_C) $(LINT_JS)
 
 lint-shell:
 	@shellcheck --external-sources --source-path=SCRIPTDIR $(LINT_SHELL)
@@ -24,6 +25,6 @@ lint-layers:
 	@tools/check-layers
 
 format:
-	@clang-format -i $(LINT_C)
+	@clang-format -i $(LINT_C) $(LINT_JS)
 
 -include $(wildcard $(TIDY_STAMPS:.ok=.d))

@@ -1,130 +1,55 @@
 #include "nodeboot/dnsmasq.h"
 
-#include "base/children.h"
-#include "base/clock.h"
 #include "base/error.h"
 #include "base/fs.h"
 #include "base/log.h"
 #include "base/map.h"
 #include "base/root.h"
 #include "base/spawn.h"
-#include "base/text.h"
+#include "base/supervised.h"
 #include "base/xalloc.h"
 
-#include <event2/buffer.h>
-#include <event2/event.h>
-#include <fcntl.h>
 #include <grp.h>
 #include <linux/capability.h>
-#include <signal.h>
 #include <stdio.h>
 #include <sys/mount.h>
 #include <sys/prctl.h>
 #include <sys/syscall.h>
 
-#define FIRST_DELAY_MS 100
-#define LAST_DELAY_MS 10000
-#define STABLE_MS 10000 /* if it lived this long, it starts again with the first delay */
 #define NOBODY 65534
 #define OWN_DIR "/tmp" /* where dnsmasq sees its folder */
 #define SETTINGS_NAME "dnsmasq.conf"
 
 struct dnsmasq {
-    struct event_base *base;
     char *dir;
     void (*leased)(uint32_t address, void *arg);
     void *arg;
     struct dhcp_files files;
     struct map holders; /* from each address that this process has leased to the MAC */
-    pid_t pid;          /* or 0 */
-    bool replaced;      /* it has been told to end */
-    bool started;       /* it has said so, and handles SIGHUP */
-    int64_t start_ms, delay_ms;
-    struct event *restart;
-    struct event *readable; /* its log */
-    struct evbuffer *log;
-    char last_line[256];
-    char problem[sizeof(struct error)];
+    struct supervised *process;
 };
 
-static void handle_line(struct dnsmasq *dnsmasq, const char *line)
+static const char *logged(const char *line, void *arg)
 {
+    struct dnsmasq *dnsmasq = arg;
+    const char *said = strstr(line, ": ");
     char mac[MAC_TEXT_SIZE];
     uint32_t address = dhcp_parse_lease(line, mac);
 
-    if (strstr(line, ": read " DHCP_HOSTS_PATH)) {
-        dnsmasq->started = true;
-        dnsmasq->problem[0] = '\0';
-    }
-    if (*line && !strstr(line, "FAILED to start up"))
-        text_copy(dnsmasq->last_line, sizeof(dnsmasq->last_line), line);
+    if (strstr(line, ": read " DHCP_HOSTS_PATH))
+        supervised_set_ready(dnsmasq->process);
     /* An admin who looks for a machine's MAC wants to see those that were turned away. */
-    if (dnsmasq->started && !strstr(line, ": RTR-") &&
+    if (supervised_is_ready(dnsmasq->process) && !strstr(line, ": RTR-") &&
         (!strstr(line, ": DHCP") || strstr(line, "ignored") || strstr(line, "no address")))
         log_info("%s", line);
     else
         log_debug("%s", line);
-    if (!address)
-        return;
-    free(map_remove_id(&dnsmasq->holders, address));
-    map_put_id(&dnsmasq->holders, address, xstrdup(mac));
-    dnsmasq->leased(address, dnsmasq->arg);
-}
-
-/* Returns whether there may be more. */
-static bool read_log(struct dnsmasq *dnsmasq)
-{
-    int size = evbuffer_read(dnsmasq->log, event_get_fd(dnsmasq->readable), -1);
-
-    if (size == 0)
-        event_del(dnsmasq->readable);
-    for (char *line; (line = evbuffer_readln(dnsmasq->log, NULL, EVBUFFER_EOL_LF)); free(line))
-        handle_line(dnsmasq, line);
-    return size > 0;
-}
-
-static void log_readable(evutil_socket_t fd UNUSED, short what UNUSED, void *arg)
-{
-    read_log(arg);
-}
-
-static void failed(struct dnsmasq *dnsmasq, const char *cause)
-{
-    if (clock_steady_ms() - dnsmasq->start_ms > STABLE_MS)
-        dnsmasq->delay_ms = 0;
-    dnsmasq->delay_ms = MIN(MAX(2 * dnsmasq->delay_ms, FIRST_DELAY_MS), LAST_DELAY_MS);
-    evtimer_add(dnsmasq->restart, TIMEVAL_MS(dnsmasq->delay_ms));
-
-    AUTO_FREE char *problem = xasprintf("no node can boot, as dnsmasq is not running: %s", cause);
-
-    if (!streq(problem, dnsmasq->problem))
-        log_error("%s", problem);
-    text_copy(dnsmasq->problem, sizeof(dnsmasq->problem), problem);
-}
-
-static void start(struct dnsmasq *dnsmasq);
-
-static void ended(int wait_status, void *arg)
-{
-    struct dnsmasq *dnsmasq = arg;
-
-    while (read_log(dnsmasq))
-        continue;
-
-    int log_fd = event_get_fd(dnsmasq->readable);
-
-    event_free(take_ptr(&dnsmasq->readable));
-    close(log_fd);
-    dnsmasq->pid = 0;
-    if (dnsmasq->replaced) {
-        start(dnsmasq);
-        return;
+    if (address) {
+        free(map_remove_id(&dnsmasq->holders, address));
+        map_put_id(&dnsmasq->holders, address, xstrdup(mac));
+        dnsmasq->leased(address, dnsmasq->arg);
     }
-
-    const char *said = strstr(dnsmasq->last_line, ": ");
-    AUTO_FREE char *status = xasprintf("it ended with status %d", spawn_exit_code(wait_status));
-
-    failed(dnsmasq, said && !dnsmasq->started ? said + 2 : status);
+    return said && !strstr(line, "FAILED to start up") ? said + strlen(": ") : NULL;
 }
 
 /*
@@ -170,68 +95,39 @@ static int write_hosts(const struct dnsmasq *dnsmasq, struct error *err)
     return write_file(dnsmasq, basename(DHCP_HOSTS_PATH), &dnsmasq->files.hosts, err);
 }
 
-static int launch(struct dnsmasq *dnsmasq, struct error *err)
+static pid_t launch(int log_fd, void *arg, struct error *err)
 {
-    int ends[2];
+    struct dnsmasq *dnsmasq = arg;
 
+    map_free(&dnsmasq->holders, free);
     if (write_file(dnsmasq, SETTINGS_NAME, &dnsmasq->files.settings, err) < 0 ||
         write_hosts(dnsmasq, err) < 0)
         return error_result(err);
-    if (pipe2(ends, O_CLOEXEC) < 0)
-        return error_set(err, errno, "cannot make a pipe: %m");
 
-    AUTO_CLOSE int ours = ends[0], theirs = ends[1];
     static const char settings[] = "--conf-file=" OWN_DIR "/" SETTINGS_NAME;
     const struct spawn spawn = {
         .argv = SPAWN_ARGV("dnsmasq", "--keep-in-foreground", settings),
-        .fds = (const int[]){ -1, -1, theirs },
+        .fds = (const int[]){ -1, -1, log_fd },
         .n_fds = 3,
         .new_session = true,
         .dies_with_parent = true,
         .prepare = confine,
         .arg = dnsmasq,
     };
-    pid_t pid = spawn_start(&spawn, err);
 
-    if (pid < 0)
-        return pid;
-    dnsmasq->pid = pid;
-    evutil_make_socket_nonblocking(ours);
-    dnsmasq->readable =
-        event_new(dnsmasq->base, take_fd(&ours), EV_READ | EV_PERSIST, log_readable, dnsmasq);
-    event_add(dnsmasq->readable, NULL);
-    children_watch(dnsmasq->base, pid, ended, dnsmasq);
-    return 0;
-}
-
-static void start(struct dnsmasq *dnsmasq)
-{
-    struct error err;
-
-    evtimer_del(dnsmasq->restart);
-    map_free(&dnsmasq->holders, free);
-    dnsmasq->replaced = dnsmasq->started = false;
-    dnsmasq->last_line[0] = '\0';
-    dnsmasq->start_ms = clock_steady_ms();
-    if (!dnsmasq->files.settings.length)
-        dnsmasq->problem[0] = '\0';
-    else if (launch(dnsmasq, &err) < 0)
-        failed(dnsmasq, err.cause);
-}
-
-static void restart_due(evutil_socket_t fd UNUSED, short what UNUSED, void *arg)
-{
-    start(arg);
+    return spawn_start(&spawn, err);
 }
 
 struct dnsmasq *dnsmasq_new(struct event_base *base, const char *dir,
                             void (*leased)(uint32_t address, void *arg), void *arg)
 {
     struct dnsmasq *dnsmasq = xmalloc(sizeof(*dnsmasq));
+    const struct supervised_program program = { "no node can boot, as dnsmasq is not running",
+                                                launch, logged, dnsmasq };
 
-    *dnsmasq = (struct dnsmasq){ .base = base, .dir = xstrdup(dir), .leased = leased, .arg = arg };
-    dnsmasq->restart = evtimer_new(base, restart_due, dnsmasq);
-    dnsmasq->log = evbuffer_new();
+    *dnsmasq = (struct dnsmasq){
+        .dir = xstrdup(dir), .leased = leased, .arg = arg, .process = supervised_new(base, &program)
+    };
     return dnsmasq;
 }
 
@@ -265,27 +161,18 @@ void dnsmasq_configure(struct dnsmasq *dnsmasq, struct dhcp_files *files)
     *files = (struct dhcp_files){ 0 };
     if (same_settings && same_hosts)
         return;
-    if (!dnsmasq->pid) {
-        start(dnsmasq);
-    } else if (same_settings && dnsmasq->started && !moves_a_lease(dnsmasq) &&
-               write_hosts(dnsmasq, &err) == 0) {
-        kill(dnsmasq->pid, SIGHUP);
-    } else {
-        dnsmasq->replaced = true;
-        kill(dnsmasq->pid, SIGKILL); /* it has nothing to save */
-    }
+    if (same_settings && !moves_a_lease(dnsmasq) && write_hosts(dnsmasq, &err) == 0)
+        supervised_reload(dnsmasq->process);
+    else
+        supervised_replace(dnsmasq->process, dnsmasq->files.settings.length > 0);
 }
 
 const char *dnsmasq_problem(const struct dnsmasq *dnsmasq)
 {
-    return *dnsmasq->problem ? dnsmasq->problem : NULL;
+    return supervised_problem(dnsmasq->process);
 }
 
 void dnsmasq_kill(struct dnsmasq *dnsmasq)
 {
-    if (dnsmasq->pid) {
-        kill(dnsmasq->pid, SIGKILL);
-        spawn_wait(dnsmasq->pid);
-    }
-    dnsmasq->pid = 0;
+    supervised_kill(dnsmasq->process);
 }

@@ -14,6 +14,9 @@ struct client {
     }
 #define AUTO_CLIENT AUTO(client_close)
 
+/* As DROVER_SOCKET, this means that descriptor 3 is a connection already. */
+#define CLIENT_INHERITED_SOCKET "/dev/fd/3"
+
 /* How long client_call_patiently waits for a daemon that is restarting. */
 #define CLIENT_PATIENCE_MS 60000
 

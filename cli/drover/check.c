@@ -9,14 +9,15 @@
 static int run_check(const struct invocation *call, struct error *err)
 {
     AUTO_CLUSTER struct cluster *cluster = NULL;
+    AUTO_STRLIST struct strlist warnings = { 0 };
 
     /* Whoever checks a configuration need not have its secrets, so a missing file is a warning. */
     if (cluster_load(call->argv[0], &cluster, err) < 0 ||
-        cluster_read_sources(cluster, &cluster->warnings, err) < 0 ||
+        cluster_read_sources(cluster, &warnings, err) < 0 ||
         cluster_check_sources(cluster, false, err) < 0)
         return error_result(err);
-    for (size_t i = 0; i < cluster->warnings.count; i++)
-        fprintf(stderr, "drover: warning: %s\n", text_printable(cluster->warnings.items[i]));
+    for (size_t i = 0; i < warnings.count; i++)
+        fprintf(stderr, "drover: warning: %s\n", text_printable(warnings.items[i]));
     printf("%s is valid: %zu node%s, %zu network%s, %zu partition%s, %zu account%s\n",
            call->argv[0], cluster->n_nodes, plural(cluster->n_nodes), cluster->n_networks,
            plural(cluster->n_networks), cluster->n_partitions, plural(cluster->n_partitions),

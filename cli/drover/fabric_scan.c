@@ -108,6 +108,17 @@ static int store(struct client *client, Pb__IbSubnet *found, struct error *err)
     return 0;
 }
 
+static void print_subnet(const struct invocation *call, Pb__IbSubnet *all)
+{
+    AUTO_SUBNET struct subnet subnet = subnet_open(all);
+
+    if (command_flag(call, "json"))
+        json_print(subnet_to_json(&subnet));
+    else
+        print_report(&subnet);
+    fflush(stdout);
+}
+
 static int run_scan(const struct invocation *call, struct error *err)
 {
     AUTO_CLIENT struct client client = CLIENT_INIT;
@@ -115,6 +126,12 @@ static int run_scan(const struct invocation *call, struct error *err)
     const Pb__SubnetGet get = PB__SUBNET_GET__INIT;
     const char *against = command_value(call, "against");
 
+    if (command_flag(call, "stored")) {
+        if (client_call(&client, &get.base, &pb__ib_subnet__descriptor, &found, err) < 0)
+            return error_result(err);
+        print_subnet(call, found);
+        return 0;
+    }
     if (scan(call, &found, err) < 0)
         return error_result(err);
     found->scanned_at = time(NULL);
@@ -136,11 +153,7 @@ static int run_scan(const struct invocation *call, struct error *err)
         subnet_mark_dead(&subnet, &before);
     }
     subnet_mark_slow(&subnet);
-    if (command_flag(call, "json"))
-        json_print(subnet_to_json(&subnet));
-    else
-        print_report(&subnet);
-    fflush(stdout);
+    print_subnet(call, found);
     return has_head && !command_flag(call, "dry-run") ? store(&client, found, err) : 0;
 }
 
@@ -154,6 +167,7 @@ const struct command fabric_scan_command = {
         { "port", "N", "and through this port of it", 0 },
         { "against", "FILE", "find dead links by this file of ibnetdiscover's, not the last scan",
           0 },
+        { "stored", NULL, "only show the last scan that the head has", 0 },
         { "forget", NULL, "take links that have gone as removed on purpose", 0 },
         { "dry-run", NULL, "do not store the scan", 'n' }, COMMAND_OPTION_JSON),
     .run = run_scan,

@@ -1,11 +1,8 @@
 /* drover: the admin's command. */
 #include "base/error.h"
-#include "base/site.h"
 #include "base/spawn.h"
 #include "cli/drover/commands.h"
 #include "cli/job/report/commands.h"
-
-#include <stdio.h>
 
 static int run_lab(const struct invocation *call, struct error *err)
 {
@@ -35,7 +32,7 @@ static const struct command config_command = {
 /* clang-format off */
 static const struct command drover = {
     .name = "drover",
-    .summary = "Look after a Drover cluster. 'drover --version' prints the release.",
+    .summary = "Look after a Drover cluster.",
     .example = "drover status",
     .subcommands = COMMAND_LIST(
         &status_command,
@@ -57,6 +54,8 @@ static const struct command drover = {
         &audit_command,
         &backup_command,
         &restore_command,
+        &token_command,
+        &metrics_command,
         &simulate_command,
         &lab_command
     ),
@@ -65,7 +64,5 @@ static const struct command drover = {
 
 int main(int argc, char **argv)
 {
-    if (argc == 2 && streq(argv[1], "--version"))
-        return puts("drover " DROVER_VERSION) < 0;
     return command_main(&drover, argc, argv);
 }

@@ -1,5 +1,6 @@
 #include "cli/drover/node_info.h"
 
+#include "base/colour.h"
 #include "base/error.h"
 #include "base/hostlist.h"
 #include "base/map.h"
@@ -10,6 +11,19 @@ struct group {
     char *label;
     struct strlist names;
 };
+
+const char *const node_info_states[] = {
+    "ready", "booting", "reimaging", "unhealthy", "down", NULL
+};
+
+const char *node_info_colour(const char *state)
+{
+    if (streq(state, "ready"))
+        return COLOUR_GREEN;
+    if (streq(state, "booting") || streq(state, "reimaging"))
+        return COLOUR_CYAN;
+    return streq(state, "unhealthy") || streq(state, "down") ? COLOUR_RED : COLOUR_YELLOW;
+}
 
 int node_info_fetch(struct client *client, const char *nodes, Pb__NodePage **out, struct error *err)
 {
@@ -101,13 +115,16 @@ static void group_free(void *arg)
 
 void node_info_print_groups(FILE *to, const Pb__NodePage *page)
 {
+    const bool coloured = to == stdout && colour_is_wanted();
     struct map groups = { 0 };
     struct group *group;
 
     for (size_t i = 0; i < page->n_nodes; i++) {
         AUTO_FREE char *state = node_info_state(page->nodes[i]);
         AUTO_FREE char *reason = node_info_reason(page->nodes[i]);
-        AUTO_FREE char *label = xasprintf("%s%s%s", state, *reason ? ": " : "", reason);
+        AUTO_FREE char *label =
+            xasprintf("%s%s%s%s%s", coloured ? node_info_colour(state) : "", state,
+                      coloured ? COLOUR_PLAIN : "", *reason ? ": " : "", reason);
 
         group = map_get(&groups, label);
         if (!group) {

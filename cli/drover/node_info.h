@@ -4,6 +4,11 @@
 #include "proto/admin.pb-c.h"
 #include "proto/client.h"
 
+extern const char *const node_info_states[]; /* ends with NULL */
+
+/* For a state, "drained" or "stale". */
+const char *node_info_colour(const char *state);
+
 /* All the pages as one, which the caller frees with message_free. `nodes` may be NULL for all. */
 int node_info_fetch(struct client *client, const char *nodes, Pb__NodePage **out,
                     struct error *err);

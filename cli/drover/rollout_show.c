@@ -1,4 +1,5 @@
 /* A rollout in words, in JSON and as a screen. */
+#include "base/colour.h"
 #include "base/strbuf.h"
 #include "base/table.h"
 #include "base/text.h"
@@ -15,40 +16,35 @@
 #define MAX_DRAWN_JOBS 4
 #define MAX_NODES_WIDTH 28
 
-#define PLAIN "\033[0m"
-#define BOLD "\033[1m"
-#define DIM "\033[2m"
-#define RED "\033[31m"
-#define GREEN "\033[32m"
-#define YELLOW "\033[33m"
-#define CYAN "\033[36m"
-
 /* In the order of the screen and of its bar. */
 static const struct stage_look {
     Pb__MoveStage stage;
     char mark;
     const char *word, *colour;
 } stages[] = {
-    { STAGE(DONE), '#', "done", GREEN },
-    { STAGE(FAILED), 'x', "failed", RED },
-    { STAGE(RETURNING), 'x', "going back", RED },
-    { STAGE(CHECKING), '>', "checking", YELLOW },
-    { STAGE(SWITCHING), '>', "switching", YELLOW },
-    { STAGE(REBOOTING), '>', "rebooting", YELLOW },
-    { STAGE(DRAINING), '>', "draining", YELLOW },
-    { STAGE(QUEUED), '-', "queued", CYAN },
-    { STAGE(FETCHING), '-', "fetching", CYAN },
-    { STAGE(PLANNING), '.', "planning", DIM },
-    { STAGE(AWAY), '.', "away", DIM },
-    { STAGE(SKIPPED), '.', "skipped", DIM },
+    { STAGE(DONE), '#', "done", COLOUR_GREEN },
+    { STAGE(FAILED), 'x', "failed", COLOUR_RED },
+    { STAGE(RETURNING), 'x', "going back", COLOUR_RED },
+    { STAGE(CHECKING), '>', "checking", COLOUR_YELLOW },
+    { STAGE(SWITCHING), '>', "switching", COLOUR_YELLOW },
+    { STAGE(REBOOTING), '>', "rebooting", COLOUR_YELLOW },
+    { STAGE(DRAINING), '>', "draining", COLOUR_YELLOW },
+    { STAGE(QUEUED), '-', "queued", COLOUR_CYAN },
+    { STAGE(FETCHING), '-', "fetching", COLOUR_CYAN },
+    { STAGE(PLANNING), '.', "planning", COLOUR_DIM },
+    { STAGE(AWAY), '.', "away", COLOUR_DIM },
+    { STAGE(SKIPPED), '.', "skipped", COLOUR_DIM },
 };
 
 static const struct {
     const char *word, *colour;
 } states[] = {
-    [ROLLOUT(RUNNING)] = { "running", YELLOW }, [ROLLOUT(PAUSED)] = { "paused", CYAN },
-    [ROLLOUT(DONE)] = { "done", GREEN },        [ROLLOUT(FAILED)] = { "failed", RED },
-    [ROLLOUT(UNDONE)] = { "undone", DIM },      [ROLLOUT(REPLACED)] = { "replaced", DIM },
+    [ROLLOUT(RUNNING)] = { "running", COLOUR_YELLOW },
+    [ROLLOUT(PAUSED)] = { "paused", COLOUR_CYAN },
+    [ROLLOUT(DONE)] = { "done", COLOUR_GREEN },
+    [ROLLOUT(FAILED)] = { "failed", COLOUR_RED },
+    [ROLLOUT(UNDONE)] = { "undone", COLOUR_DIM },
+    [ROLLOUT(REPLACED)] = { "replaced", COLOUR_DIM },
 };
 
 static const struct {
@@ -181,7 +177,7 @@ static PRINTF_LIKE(3, 4) void put(struct screen *screen, const char *colour, con
     bool coloured = screen->colour && colour && length;
 
     strbuf_printf(screen->out, "%s%.*s%s", coloured ? colour : "", (int)length, text,
-                  coloured ? PLAIN : "");
+                  coloured ? COLOUR_PLAIN : "");
     screen->used += length;
 }
 
@@ -196,7 +192,7 @@ static void draw_title(struct screen *screen, const Pb__RolloutInfo *info)
     const Pb__RolloutRecord *record = info->record;
     int64_t taken_s = (record->ended ? record->ended : time(NULL)) - record->started;
 
-    put(screen, BOLD, "Rollout %" PRIu64 "  ", record->id);
+    put(screen, COLOUR_BOLD, "Rollout %" PRIu64 "  ", record->id);
     put(screen, (size_t)record->state < ARRAY_SIZE(states) ? states[record->state].colour : NULL,
         "%s", rollout_state_word(record->state));
     put(screen, NULL, "  %s  %s on %s", units_duration(MAX(taken_s, 0)).text,
@@ -234,11 +230,11 @@ static void draw_group(struct screen *screen, const Pb__RolloutGroup *group,
     put(screen, look->colour, "  %-10s", look->word);
     put(screen, NULL, " %5u  %-*.*s%s  ", group->count, width - 3 * cut, width - 3 * cut,
         group->nodes, cut ? "..." : "");
-    put(screen, BOLD, "%s", group->canary ? "canary, " : "");
+    put(screen, COLOUR_BOLD, "%s", group->canary ? "canary, " : "");
     if (*group->detail)
-        put(screen, look->mark == 'x' ? RED : NULL, "%s", group->detail);
+        put(screen, look->mark == 'x' ? COLOUR_RED : NULL, "%s", group->detail);
     else if (*group->why)
-        put(screen, DIM, "%s: %s", rollout_way_words(group->way), group->why);
+        put(screen, COLOUR_DIM, "%s: %s", rollout_way_words(group->way), group->why);
     end_line(screen);
 }
 
@@ -255,7 +251,7 @@ static void draw_groups(struct screen *screen, const Pb__RolloutInfo *info)
         }
     }
     if (drawn > MAX_DRAWN_GROUPS) {
-        put(screen, DIM, "  and %zu more lines, in 'drover rollout list --json'",
+        put(screen, COLOUR_DIM, "  and %zu more lines, in 'drover rollout list --json'",
             drawn - MAX_DRAWN_GROUPS);
         end_line(screen);
     }
@@ -269,13 +265,13 @@ static void draw_jobs(struct screen *screen, const Pb__RolloutInfo *info)
         return;
     put(screen, NULL, "%u job%s on the old version", info->total_jobs, plural(info->total_jobs));
     if (info->record->deadline)
-        put(screen, YELLOW, "; the deadline is in %s", deadline);
+        put(screen, COLOUR_YELLOW, "; the deadline is in %s", deadline);
     end_line(screen);
     for (size_t i = 0; i < MIN(info->n_jobs, MAX_DRAWN_JOBS); i++) {
         const Pb__RolloutJob *job = info->jobs[i];
         AUTO_FREE char *left = time_left(job->end_time);
 
-        put(screen, DIM, "  %-10s %-12s %-10s %s", job->id, job->user, left, job->nodes);
+        put(screen, COLOUR_DIM, "  %-10s %-12s %-10s %s", job->id, job->user, left, job->nodes);
         end_line(screen);
     }
 }

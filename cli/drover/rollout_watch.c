@@ -1,4 +1,5 @@
 /* Follows a rollout: as a screen that is redrawn on a terminal, and as plain lines elsewhere. */
+#include "base/colour.h"
 #include "base/error.h"
 #include "base/hostlist.h"
 #include "base/map.h"
@@ -34,8 +35,8 @@ static void redraw(struct watch *watch, const Pb__RolloutInfo *info)
     struct winsize size = { 0 };
 
     ioctl(STDOUT_FILENO, TIOCGWINSZ, &size);
-    rollout_draw(info, is_empty(getenv("NO_COLOR")),
-                 (size.ws_col > 1 ? size.ws_col : DEFAULT_COLUMNS) - 1, &screen);
+    rollout_draw(info, colour_is_wanted(), (size.ws_col > 1 ? size.ws_col : DEFAULT_COLUMNS) - 1,
+                 &screen);
     if (watch->drawn_lines)
         printf("\033[%zuF\033[J", watch->drawn_lines);
     fputs(screen.data, stdout);

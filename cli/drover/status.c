@@ -1,4 +1,5 @@
 /* `drover status`: the cluster on one screen. */
+#include "base/colour.h"
 #include "base/error.h"
 #include "base/table.h"
 #include "base/text.h"
@@ -9,19 +10,17 @@
 
 #include <inttypes.h>
 
-static const char *const states[] = { "ready", "booting", "reimaging", "unhealthy", "down" };
-
 static json_t *count_nodes(const Pb__NodePage *page)
 {
     size_t drained = 0, stale = 0;
     json_t *counts = json_pack("{s:I}", "total", (json_int_t)page->n_nodes);
 
-    for (size_t state = 0; state < ARRAY_SIZE(states); state++) {
+    for (const char *const *state = node_info_states; *state; state++) {
         json_int_t count = 0;
 
         for (size_t i = 0; i < page->n_nodes; i++)
-            count += streq(page->nodes[i]->state, states[state]);
-        json_object_set_new(counts, states[state], json_integer(count));
+            count += streq(page->nodes[i]->state, *state);
+        json_object_set_new(counts, *state, json_integer(count));
     }
     for (size_t i = 0; i < page->n_nodes; i++) {
         drained += page->nodes[i]->drained;
@@ -51,7 +50,8 @@ static void print_counts(const Pb__NodePage *nodes)
     json_object_del(counts, "total");
     json_object_foreach (counts, key, count) {
         if (json_integer_value(count)) {
-            printf("%s%lld %s", separator, json_integer_value(count), key);
+            printf("%s%s%lld %s%s", separator, colour_code(node_info_colour(key)),
+                   json_integer_value(count), key, colour_code(COLOUR_PLAIN));
             separator = ", ";
         }
     }
@@ -87,9 +87,10 @@ static void print_problems(const Pb__Status *status, const Pb__NodePage *nodes)
             *ARRAY_PUSH(troubled.nodes, troubled.n_nodes) = node;
     }
     if (status->n_problems || troubled.n_nodes)
-        puts("\nNeeds attention");
+        printf("\n%sNeeds attention%s\n", colour_code(COLOUR_BOLD), colour_code(COLOUR_PLAIN));
     for (size_t i = 0; i < status->n_problems; i++)
-        printf("  %s\n", text_printable(status->problems[i]));
+        printf("  %s%s%s\n", colour_code(COLOUR_RED), text_printable(status->problems[i]),
+               colour_code(COLOUR_PLAIN));
     node_info_print_groups(stdout, &troubled);
     free(troubled.nodes);
 }

@@ -68,7 +68,7 @@ static int remove_host(const struct invocation *call, struct error *err)
     return client_call(&client, &request.base, &pb__ok__descriptor, NULL, err);
 }
 
-static const struct command token_command = {
+static const struct command join_token_command = {
     .name = "token",
     .usage = "NAME",
     .summary = "Print a token with which one host can join, once",
@@ -101,5 +101,5 @@ const struct command submit_host_command = {
     .name = "submit-host",
     .summary = "Let the site's own hosts submit jobs, with 'drover-agent --submit-only'",
     .example = "drover submit-host token portal",
-    .subcommands = COMMAND_LIST(&token_command, &list_command, &remove_command),
+    .subcommands = COMMAND_LIST(&join_token_command, &list_command, &remove_command),
 };

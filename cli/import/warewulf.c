@@ -15,7 +15,7 @@ struct conversion {
     struct draft *draft;
     json_t *profiles;
     json_t *used; /* the names of those that a node has */
-    bool old; /* up to 4.5, which had defaults of its own */
+    bool old;     /* up to 4.5, which had defaults of its own */
     const char *netmask;
 };
 
@@ -41,7 +41,8 @@ static void read_kernel_args(const struct target *target, json_t *kernel)
             if (starts_with(word, "wwinit.") || starts_with(word, "root=") ||
                 starts_with(word, "init=") || starts_with(word, "rdinit="))
                 draft_note(target->draft, target->who,
-                           "not carried over: the kernel argument %s, as Drover has its own init", word);
+                           "not carried over: the kernel argument %s, as Drover has its own init",
+                           word);
             else
                 target_append(target, KEYS("kernel_args"), word);
         }
@@ -55,8 +56,7 @@ static void read_tags(const struct target *target, json_t *tags)
     json_t *value;
     void *next;
 
-    json_object_foreach_safe(tags, next, key, value)
-    {
+    json_object_foreach_safe (tags, next, key, value) {
         if (!has_any_part(key, KEYS("pass", "secret", "token", "key", "pw")) &&
             target_set(target, KEYS("vars", key), json_string_value(value)))
             json_object_del(tags, key);
@@ -76,13 +76,15 @@ static void read_fstab(const struct target *target, json_t *resources)
 
         if (!source || !path || !type || (options && strstr(options, "noauto")) ||
             starts_with(source, "/dev/")) {
-            draft_note(draft, target->who, "not carried over: the fstab row for %s", path ? path : "?");
+            draft_note(draft, target->who, "not carried over: the fstab row for %s",
+                       path ? path : "?");
             continue;
         }
         if (export && draft->head)
             source = pool_printf(&draft->pool, "%s:%s", ipv4_text(draft->head).text, export);
         else if (export)
-            draft_note(draft, NULL, "check the mount %s: put its server in place of 'warewulf'", path);
+            draft_note(draft, NULL, "check the mount %s: put its server in place of 'warewulf'",
+                       path);
         if (!(target_set(target, KEYS("mounts", path, "source"), source) &&
               target_set(target, KEYS("mounts", path, "type"), type)))
             json_object_del(json_object_get(target->map, "mounts"), path);
@@ -151,9 +153,11 @@ static void note_list(struct draft *draft, const char *node, json_t *flat, const
 
 static void note_the_rest(struct draft *draft, const char *node, json_t *flat)
 {
-    static const char overlays[] = "Drover sets up networks, hosts, users and SSH host keys; put the rest under 'files'";
+    static const char overlays[] =
+        "Drover sets up networks, hosts, users and SSH host keys; put the rest under 'files'";
     /* A name such as /dev/sda may be another disk after the next boot. */
-    static const char disks[] = "nothing will be wiped or formatted until you match the disk under 'disks'";
+    static const char disks[] =
+        "nothing will be wiped or formatted until you match the disk under 'disks'";
     AUTO_STRLIST struct strlist paths = { 0 };
 
     note_list(draft, node, flat, "system overlay", overlays);
@@ -195,14 +199,16 @@ static void read_node(const struct conversion *from, const char *name, json_t *s
 
     if (!entry)
         return;
-    if (from->old && !json_object_get(source, "profiles") && json_object_get(from->profiles, "default"))
+    if (from->old && !json_object_get(source, "profiles") &&
+        json_object_get(from->profiles, "default"))
         json_object_set_new(source, "profiles", json_pack("[s]", "default"));
 
     json_auto_t *flat = warewulf_flatten(draft, name, from->profiles, source, from->used);
 
     json_array_foreach (json_object_get(source, "profiles"), i, item) {
         const char *profile = json_string_value(item);
-        json_t *settings = profile ? json_object_get(tree_map(draft->config, "profiles"), profile) : NULL;
+        json_t *settings =
+            profile ? json_object_get(tree_map(draft->config, "profiles"), profile) : NULL;
 
         if (settings && json_object_get(from->profiles, profile) &&
             target_append(&node, KEYS("profiles"), profile)) {
@@ -220,7 +226,8 @@ static void read_node(const struct conversion *from, const char *name, json_t *s
 }
 
 /* Each becomes whole by itself, since Warewulf's lists add up and Drover's replace each other. */
-static void read_profile(const struct conversion *from, const char *name, json_t *source, bool with_notes)
+static void read_profile(const struct conversion *from, const char *name, json_t *source,
+                         bool with_notes)
 {
     struct draft *draft = from->draft;
     const char *who = pool_printf(&draft->pool, "profile %s", name), *checked;
@@ -254,13 +261,16 @@ static void read_server(struct conversion *from, const char *path)
 
     if (!fs_exists(beside))
         return;
-    if (textfile_read(beside, CLUSTER_MAX_FILE_SIZE, &text, &err) < 0 || tree_read(text, &server, &err) < 0) {
+    if (textfile_read(beside, CLUSTER_MAX_FILE_SIZE, &text, &err) < 0 ||
+        tree_read(text, &server, &err) < 0) {
         draft_note(draft, NULL, "warewulf.conf was not read: %s", err.cause);
         return;
     }
     card_set_address(draft, &head, TAKE(server, "ipaddr"), NULL);
     draft->head = head.address;
-    draft_note(draft, NULL, "only the head's address is taken from warewulf.conf; add its NFS exports under 'mounts'");
+    draft_note(
+        draft, NULL,
+        "only the head's address is taken from warewulf.conf; add its NFS exports under 'mounts'");
 }
 
 int read_warewulf(struct draft *draft, const char *path, char *text, struct error *err)

@@ -13,7 +13,8 @@
 
 static void read_ipv6(struct draft *draft, struct card *card, json_t *device)
 {
-    const struct target interface = card_interface(draft, card), network = card_network(draft, card);
+    const struct target interface = card_interface(draft, card),
+                        network = card_network(draft, card);
     const char *text = TAKE(device, "ipaddr6"), *length_text = TAKE(device, "prefixlen6");
     char subnet[INET6_ADDRSTRLEN];
     struct in6_addr bytes;
@@ -54,8 +55,7 @@ static void read_tags(struct draft *draft, struct card *card, json_t *tags)
     json_t *value;
     void *next;
 
-    json_object_foreach_safe(tags, next, key, value)
-    {
+    json_object_foreach_safe (tags, next, key, value) {
         AUTO_STRLIST struct strlist parts = { 0 };
 
         strlist_split(&parts, json_is_string(value) ? json_string_value(value) : "", ", ");
@@ -72,13 +72,15 @@ static void read_tags(struct draft *draft, struct card *card, json_t *tags)
 /* A VLAN is in the tags, or in a name such as eth0.902. */
 static void read_vlan(struct draft *draft, struct card *card, json_t *tags)
 {
-    const struct target interface = card_interface(draft, card), network = card_network(draft, card);
+    const struct target interface = card_interface(draft, card),
+                        network = card_network(draft, card);
     const char *id = TAKE(tags, "vlan_id"), *parent = TAKE(tags, "parent_device");
     const char *dot = strrchr(card->name, '.');
 
     if (dot && isdigit((unsigned char)dot[1])) {
         id = id ? id : dot + 1;
-        parent = parent ? parent : pool_printf(&draft->pool, "%.*s", (int)(dot - card->name), card->name);
+        parent = parent ? parent
+                        : pool_printf(&draft->pool, "%.*s", (int)(dot - card->name), card->name);
     }
     if (!id || !parent)
         return;
@@ -91,8 +93,9 @@ static void read_vlan(struct draft *draft, struct card *card, json_t *tags)
 
 static void read_mode(struct draft *draft, struct card *card, const char *mode)
 {
-    static const char *const by_number[] = { "balance-rr", "active-backup", "balance-xor", "broadcast",
-                                             "802.3ad",    "balance-tlb",   "balance-alb" };
+    static const char *const by_number[] = { "balance-rr", "active-backup", "balance-xor",
+                                             "broadcast",  "802.3ad",       "balance-tlb",
+                                             "balance-alb" };
     const struct target interface = card_interface(draft, card);
     uint64_t number = 0;
     struct error ignored;
@@ -111,7 +114,11 @@ static struct card *read_device(struct draft *draft, const char *node, const cha
     const bool named = name != NULL;
     struct error err;
 
-    if (parse_interface_name(NULL, named ? name : streq(label, "default") ? "eth0" : label, &name, &err) < 0) {
+    if (parse_interface_name(NULL,
+                             named                     ? name
+                             : streq(label, "default") ? "eth0"
+                                                       : label,
+                             &name, &err) < 0) {
         draft_reject(draft, node, "%s", err.cause);
         return NULL;
     }
@@ -154,7 +161,8 @@ static void join_bonds(struct draft *draft, const struct map *cards, const struc
 
             card->is_port = target_append(&interface, KEYS("bond"), card->name);
         } else if (master) {
-            draft_note(draft, card->node, "not carried over: that %s is a port of %s", card->name, master);
+            draft_note(draft, card->node, "not carried over: that %s is a port of %s", card->name,
+                       master);
         }
     }
 }
@@ -193,7 +201,8 @@ void warewulf_read_cards(struct draft *draft, const char *node, json_t *flat, co
             continue;
         card->primary |= streq(label, primary ? primary : "default");
         if (map_get(&cards, card->name)) {
-            draft_note(draft, node, "not carried over: '%s', a second set-up of %s", label, card->name);
+            draft_note(draft, node, "not carried over: '%s', a second set-up of %s", label,
+                       card->name);
             draft_drop_last_card(draft);
             continue;
         }

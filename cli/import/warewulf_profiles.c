@@ -39,8 +39,7 @@ void warewulf_modernise(json_t *entry)
     rename_key(entry, "container name", entry, "image name");
     json_object_update_missing(tree_map(entry, "tags"), json_object_get(entry, "keys"));
     json_object_del(entry, "keys");
-    json_object_foreach_safe(entry, next, key, value)
-    {
+    json_object_foreach_safe (entry, next, key, value) {
         if ((rest = starts_with(key, "kernel ")))
             rename_key(entry, key, kernel, rest);
         else if ((rest = starts_with(key, "ipmi ")))
@@ -63,7 +62,8 @@ static void append_items(json_t *list, json_t *more)
     size_t i;
 
     json_array_foreach (more, i, item) {
-        const char *removed = json_is_string(item) ? starts_with(json_string_value(item), "~") : NULL;
+        const char *removed =
+            json_is_string(item) ? starts_with(json_string_value(item), "~") : NULL;
 
         for (size_t j = json_array_size(list); removed && j-- > 0;) {
             const char *text = json_string_value(json_array_get(list, j));
@@ -117,12 +117,14 @@ static void apply(struct flattening *state, json_t *entry, unsigned depth)
         if (json_object_get(state->profiles, name))
             apply(state, json_object_get(state->profiles, name), depth + 1);
         else
-            draft_note(state->draft, state->who, "not carried over: the profile '%s', which is not defined", name);
+            draft_note(state->draft, state->who,
+                       "not carried over: the profile '%s', which is not defined", name);
     }
     lay_over(state->flat, entry);
 }
 
-json_t *warewulf_flatten(struct draft *draft, const char *who, json_t *profiles, json_t *entry, json_t *used)
+json_t *warewulf_flatten(struct draft *draft, const char *who, json_t *profiles, json_t *entry,
+                         json_t *used)
 {
     json_auto_t *applied = json_object();
     struct flattening state = { draft, who, profiles, json_object(), applied };
@@ -140,7 +142,8 @@ const char *warewulf_take(struct draft *draft, json_t *map, const char *key)
     if (!text)
         return NULL;
     /* What `wwctl ... set` leaves in place of a value that it removed. */
-    text = streq(text, "UNDEF") || streq(text, "UNSET") ? NULL : pool_printf(&draft->pool, "%s", text);
+    text =
+        streq(text, "UNDEF") || streq(text, "UNSET") ? NULL : pool_printf(&draft->pool, "%s", text);
     json_object_del(map, key);
     return text;
 }

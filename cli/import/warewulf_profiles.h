@@ -7,7 +7,8 @@ void warewulf_modernise(json_t *entry);
 
 /* The entry laid over the profiles that it names, and theirs. Their names become keys of `used`,
  * which may be NULL. The caller owns the result. */
-json_t *warewulf_flatten(struct draft *draft, const char *who, json_t *profiles, json_t *entry, json_t *used);
+json_t *warewulf_flatten(struct draft *draft, const char *who, json_t *profiles, json_t *entry,
+                         json_t *used);
 
 /* Removes the key, and gives its text or NULL. What is left at the end was not carried over. */
 const char *warewulf_take(struct draft *draft, json_t *map, const char *key);

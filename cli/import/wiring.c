@@ -36,7 +36,8 @@ static struct net *net_overlapping(const struct wiring *wiring, uint32_t address
     return NULL;
 }
 
-static struct net *keep_net(struct wiring *wiring, const char *name, uint32_t subnet, unsigned length)
+static struct net *keep_net(struct wiring *wiring, const char *name, uint32_t subnet,
+                            unsigned length)
 {
     struct net *net = pool_alloc(&wiring->draft->pool, 1, sizeof(*net));
 
@@ -67,7 +68,8 @@ static struct net *add_net(struct wiring *wiring, const char *purpose, uint32_t 
     while (length < 32 && net_overlapping(wiring, address, length))
         length++;
 
-    struct net *net = keep_net(wiring, free_name(draft, purpose), address & ipv4_mask(length), length);
+    struct net *net =
+        keep_net(wiring, free_name(draft, purpose), address & ipv4_mask(length), length);
 
     tree_set_text(net->settings, "subnet",
                   pool_printf(&draft->pool, "%s/%u", ipv4_text(net->subnet).text, length));
@@ -131,7 +133,8 @@ static void find_nets(struct wiring *wiring)
     }
 }
 
-static bool claim(struct wiring *wiring, const struct card *card, const char *what, const char *text)
+static bool claim(struct wiring *wiring, const struct card *card, const char *what,
+                  const char *text)
 {
     const struct card *owner = map_get(&wiring->owners, text);
 
@@ -145,9 +148,9 @@ static bool claim(struct wiring *wiring, const struct card *card, const char *wh
 
 static void drop_duplicates(struct wiring *wiring, struct card *card)
 {
-    static const char *const keys[][2] = {
-        { "mac", "MAC address" }, { "guid", "GUID" }, { "address6", "address" }
-    };
+    static const char *const keys[][2] = { { "mac", "MAC address" },
+                                           { "guid", "GUID" },
+                                           { "address6", "address" } };
     const struct net *net = card->address ? net_overlapping(wiring, card->address, 32) : NULL;
 
     wiring->draft->line = card->line;
@@ -184,12 +187,11 @@ static void describe_net(struct wiring *wiring, const struct card *card, struct 
     json_t *value, *via;
     void *next;
 
-    json_object_foreach_safe(json_object_get(card->network, "routes"), next, subnet, via)
-    {
+    json_object_foreach_safe (json_object_get(card->network, "routes"), next, subnet, via) {
         if (!is_on(net, json_string_value(via))) {
             draft_note(wiring->draft, card->node,
-                       "not carried over: the route to %s, as %s is not on the network '%s'", subnet,
-                       json_string_value(via), net->name);
+                       "not carried over: the route to %s, as %s is not on the network '%s'",
+                       subnet, json_string_value(via), net->name);
             json_object_del(json_object_get(card->network, "routes"), subnet);
         }
     }
@@ -262,14 +264,14 @@ static bool could_boot(const struct wiring *wiring, const struct card *card)
     const struct net *net = card->address ? net_overlapping(wiring, card->address, 32) : NULL;
 
     return is_untagged_ethernet(card->network) && (!net || is_untagged_ethernet(net->settings)) &&
-           !json_object_get(card->interface, "parent") &&
-           !card->is_port && !card->is_bmc;
+           !json_object_get(card->interface, "parent") && !card->is_port && !card->is_bmc;
 }
 
 static uint32_t take_free_address(struct wiring *wiring, struct net *net, uint32_t first_host)
 {
     struct draft *draft = wiring->draft;
-    const char *head = tree_text(net->settings, "head"), *gateway = tree_text(net->settings, "gateway");
+    const char *head = tree_text(net->settings, "head"),
+               *gateway = tree_text(net->settings, "gateway");
 
     for (uint32_t host = first_host; host < ~ipv4_mask(net->length); host++) {
         const struct address_text text = ipv4_text(net->subnet + host);
@@ -332,7 +334,8 @@ static void make_up_address(struct wiring *wiring, struct card *card)
     net->next_free = card->address - net->subnet + 1;
     claim(wiring, card, "address", ipv4_text(card->address).text);
     draft_note(wiring->draft, card->node,
-               "check the address on %s: none was given to boot from, so it is made up", card->name);
+               "check the address on %s: none was given to boot from, so it is made up",
+               card->name);
 }
 
 static int boot_rank(const struct card *card)

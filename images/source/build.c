@@ -1,5 +1,6 @@
 #include "images/source/build.h"
 
+#include "base/embed.h"
 #include "base/error.h"
 #include "base/fs.h"
 #include "base/spawn.h"
@@ -17,11 +18,7 @@
 
 #define KEY_DIGITS 16
 
-__asm__(".pushsection .rodata\n"
-        "default_recipe: .incbin \"images/source/default-image.sh\"\n"
-        ".byte 0\n"
-        ".popsection");
-extern const char default_recipe[];
+EMBED_TEXT(default_recipe, "images/source/default-image.sh");
 
 static const char *const passed_variables[] = { "http_proxy", "https_proxy", "no_proxy",
                                                 "APT_CONFIG" };

@@ -12,7 +12,7 @@ struct peers {
     struct tally {
         const Pb__IbLink *sample;
         size_t count;
-    } *tallies;
+    } * tallies;
     size_t n_tallies, count;
 };
 
@@ -31,8 +31,7 @@ void subnet_mark_dead(struct subnet *subnet, const struct subnet *before)
         const Pb__IbLink *old = before->all->links[i];
 
         /* With neither end in sight it is of another subnet, or behind a link that is reported. */
-        if (subnet_link_at(subnet, old->a) ||
-            subnet_link_at(subnet, old->b) ||
+        if (subnet_link_at(subnet, old->a) || subnet_link_at(subnet, old->b) ||
             !(map_get_id(&present, old->a->device) || map_get_id(&present, old->b->device)))
             continue;
         copy_device(subnet, subnet_device(before, old->a->device));
@@ -153,8 +152,8 @@ void subnet_link_faults(const struct subnet *subnet, const Pb__IbLink *link, str
     if (link->dead)
         strlist_add(faults, "it is down");
     if (link->usual_width)
-        strlist_addf(faults, "it runs at %ux %s (%.4g Gbit/s), and its peers at %ux %s", link->width,
-                     link->speed, gbps(link), link->usual_width, link->usual_speed);
+        strlist_addf(faults, "it runs at %ux %s (%.4g Gbit/s), and its peers at %ux %s",
+                     link->width, link->speed, gbps(link), link->usual_width, link->usual_speed);
     port_faults(subnet, link->a, faults);
     port_faults(subnet, link->b, faults);
 }

@@ -219,8 +219,8 @@ static bool read_listed(struct reader *reader, char *at)
 /* Comments, the NAME=VALUE lines before a record, the headings of -g, and warnings. */
 static bool is_remark(const char *line)
 {
-    static const char *const starts[] = { "#", "Chassis ", "Non-Chassis", "Hostname:", "ibwarn:",
-                                          "src/", "DR path " };
+    static const char *const starts[] = { "#",       "Chassis ", "Non-Chassis", "Hostname:",
+                                          "ibwarn:", "src/",     "DR path " };
 
     for (size_t i = 0; i < ARRAY_SIZE(starts); i++) {
         if (starts_with(line, starts[i]))

@@ -37,7 +37,8 @@ static void add_partition(const struct cluster *cluster, const struct network_co
 {
     AUTO_STRBUF struct strbuf ports = { 0 };
     /* In connected mode a large MTU is the interface's own matter, not its multicast group's. */
-    const bool large = network->mtu > 2048 - IPOIB_HEADER_SIZE && !streq(network->mode, "connected");
+    const bool large =
+        network->mtu > 2048 - IPOIB_HEADER_SIZE && !streq(network->mode, "connected");
 
     strbuf_printf(out, "%s=0x%04x, ipoib, mtu=%d, sl=%u : SELF=full", network->name,
                   network->pkey & ~PKEY_FULL_MEMBER, large ? MTU_CODE_4096 : MTU_CODE_2048,

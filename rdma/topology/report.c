@@ -43,9 +43,9 @@ static json_t *link_json(const struct subnet *subnet, const Pb__IbLink *link)
     subnet_link_faults(subnet, link, &faults);
     return json_pack("{so so so so so sb so}", "a", port_json(subnet, link->a), "b",
                      port_json(subnet, link->b), "width", number_or_null(link->width), "speed",
-                     json_text_or_null(link->speed), "gbps", gbps > 0 ? json_real(gbps) : json_null(),
-                     "slow", link->usual_width != 0, "faults",
-                     json_text_array(faults.items, faults.count));
+                     json_text_or_null(link->speed), "gbps",
+                     gbps > 0 ? json_real(gbps) : json_null(), "slow", link->usual_width != 0,
+                     "faults", json_text_array(faults.items, faults.count));
 }
 
 static json_t *device_json(const Pb__IbDevice *device)

@@ -19,7 +19,7 @@ struct subnet subnet_open(Pb__IbSubnet *all);
 void subnet_close(struct subnet *subnet);
 Pb__IbSubnet *subnet_new(void);
 
-Pb__IbDevice *subnet_device(const struct subnet *subnet, uint64_t guid); /* or NULL */
+Pb__IbDevice *subnet_device(const struct subnet *subnet, uint64_t guid);         /* or NULL */
 Pb__IbLink *subnet_link_at(const struct subnet *subnet, const Pb__IbPort *port); /* or NULL */
 bool subnet_is_switch(const struct subnet *subnet, const Pb__IbPort *port);
 

@@ -39,8 +39,9 @@ const Pb__IbLink **subnet_find_uplinks(const struct subnet *subnet, const struct
         const struct node_config *node = map_get_id(&by_guid, link->b->guid);
 
         node = node ? node : node_described(cluster, description);
-        if (node && (!uplinks[node->index] ||
-                     hostlist_compare(description, description_at(subnet, uplinks[node->index])) < 0))
+        if (node &&
+            (!uplinks[node->index] ||
+             hostlist_compare(description, description_at(subnet, uplinks[node->index])) < 0))
             uplinks[node->index] = link;
     }
     map_free(&by_guid, NULL);

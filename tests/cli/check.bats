@@ -43,12 +43,6 @@ refuses() {
     refuses 's/image: default/include: [big]/' 6 "circular profile include: base -> big -> base"
 }
 
-@test "a key that has no effect gets a warning" {
-    sed -i 's/image: default/switch: rack1/' good.yaml
-    run -0 drover check good.yaml
-    [[ $output == *"warning: good.yaml:5:10: 'switch' has no effect"* ]]
-}
-
 @test "a missing file and a folder are named" {
     run -1 drover check absent.yaml
     [[ $output == *"absent.yaml: No such file"* ]]

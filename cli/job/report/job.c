@@ -36,14 +36,14 @@ static bool waits(const struct job_row *row)
     return row->job.state == PB__JOB_STATE__PENDING;
 }
 
-static void reason(const void *place, struct cell *cell)
+void job_row_reason(const void *place, struct cell *cell)
 {
     const char *word = ((const struct job_row *)place)->job.reason;
 
     cell_printf(cell, "%s", streq(word, "None") ? "" : word);
 }
 
-static void cause(const void *place, struct cell *cell)
+void job_row_cause(const void *place, struct cell *cell)
 {
     const struct job_row *row = place;
 
@@ -63,8 +63,8 @@ static const struct field why_fields[] = {
     FIELD("Number", FIELD_OF(job.job), .json = "job_id"),
     FIELD("Name", .render = row_name, .json = "name"),
     FIELD("State", .render = row_state, .json = "state"),
-    FIELD("Reason", .render = reason, .json = "reason"),
-    FIELD("Cause", .render = cause, .json = "cause"),
+    FIELD("Reason", .render = job_row_reason, .json = "reason"),
+    FIELD("Cause", .render = job_row_cause, .json = "cause"),
     FIELD("Expected", .render = expected_start, .absent = "not known yet",
           .json = "expected_start"),
     FIELD("ExpectedNodes", FIELD_OF(job.expected_nodes), .json = "expected_nodes"),
@@ -110,8 +110,8 @@ static const struct command why_command = {
 
 const struct command job_command = {
     .name = "job",
-    .summary = "Explain a job's wait, or report on what it used",
+    .summary = "List jobs, explain one's wait, or report on what it used",
     .example = "drover job report 12",
     .options = COMMAND_OPTIONS(COMMAND_OPTION_JSON),
-    .subcommands = COMMAND_LIST(&why_command, &job_report_command),
+    .subcommands = COMMAND_LIST(&job_list_command, &why_command, &job_report_command),
 };

@@ -130,13 +130,6 @@ static void an_empty_cluster_has_the_defaults(UNUSED void **state)
     assert_int_equal(cluster->scheduler.max_array_size, 1000001);
 }
 
-static void keys_that_have_an_effect_get_no_warning(UNUSED void **state)
-{
-    AUTO_CLUSTER struct cluster *cluster = parse_sample(site);
-
-    assert_int_equal(cluster->warnings.count, 0);
-}
-
 static void selections_mix_all_forms(UNUSED void **state)
 {
     static const struct {
@@ -273,7 +266,6 @@ int main(void)
         cmocka_unit_test(a_profile_named_last_wins_even_if_it_was_included),
         cmocka_unit_test(policy_is_resolved_with_its_defaults),
         cmocka_unit_test(an_empty_cluster_has_the_defaults),
-        cmocka_unit_test(keys_that_have_an_effect_get_no_warning),
         cmocka_unit_test(selections_mix_all_forms),
         cmocka_unit_test(settings_say_where_each_came_from),
         cmocka_unit_test(a_diff_folds_nodes_and_only_some_changes_need_a_reboot),

@@ -61,9 +61,9 @@ static void effective_rates_leave_out_the_line_code(UNUSED void **state)
         const char *speed;
         double gbps;
     } rows[] = {
-        { 1, "SDR", 2 },    { 4, "SDR", 8 },     { 4, "DDR", 16 },  { 4, "QDR", 32 },
-        { 12, "QDR", 96 },  { 4, "FDR10", 40 },  { 4, "FDR", 54.55 }, { 4, "EDR", 100 },
-        { 2, "HDR", 100 },  { 4, "HDR", 200 },   { 4, "NDR", 400 }, { 4, "???", 0 },
+        { 1, "SDR", 2 },   { 4, "SDR", 8 },    { 4, "DDR", 16 },    { 4, "QDR", 32 },
+        { 12, "QDR", 96 }, { 4, "FDR10", 40 }, { 4, "FDR", 54.55 }, { 4, "EDR", 100 },
+        { 2, "HDR", 100 }, { 4, "HDR", 200 },  { 4, "NDR", 400 },   { 4, "???", 0 },
     };
 
     for (size_t i = 0; i < ARRAY_SIZE(rows); i++)
