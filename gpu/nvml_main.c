@@ -12,6 +12,7 @@
 #include <dlfcn.h>
 
 #define LIBRARY "libnvidia-ml.so.1"
+#define LIB64_PATH "/usr/lib64/" LIBRARY
 #define DEADLINE_S 240 /* sixteen cold GPUs take a few seconds each */
 
 /* The part of nvml.h that is used. Each call returns 0, or a code for error_text. */
@@ -64,7 +65,11 @@ static const struct {
 
 static int load_library(struct error *err)
 {
-    void *library = dlopen(LIBRARY, RTLD_NOW);
+    /*
+     * A loader that started with no ld.so.cache never reads the image's, and by itself it does not
+     * look where Red Hat and SUSE keep their libraries.
+     */
+    void *library = dlopen(fs_exists(LIB64_PATH) ? LIB64_PATH : LIBRARY, RTLD_NOW);
 
     if (!library) {
         const char *why = dlerror();

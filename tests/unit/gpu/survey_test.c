@@ -113,6 +113,18 @@ static void nvidia_gpus_get_driver_files_and_persistence(UNUSED void **state)
     assert_true(gpu_fingerprint(&host) != found->fingerprint);
 }
 
+static void nvml_is_found_in_lib64(UNUSED void **state)
+{
+    struct gpu_host host = nvidia_machine();
+
+    shell("mv image/usr/lib image/usr/lib64");
+
+    AUTO_MESSAGE Pb__GpuInventory *found = gpu_survey(&host);
+
+    assert_string_equal(found->problem, "");
+    assert_string_equal(found->feature, "cc80");
+}
+
 static void nvswitches_get_files_and_the_drivers_options_are_honoured(UNUSED void **state)
 {
     struct gpu_host host = nvidia_machine();
@@ -319,6 +331,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         sandbox_test(nvidia_gpus_get_driver_files_and_persistence),
+        sandbox_test(nvml_is_found_in_lib64),
         sandbox_test(nvswitches_get_files_and_the_drivers_options_are_honoured),
         sandbox_test(a_probe_changes_nothing),
         sandbox_test(what_goes_wrong_is_named),
