@@ -7,6 +7,7 @@ struct leaf {
     uint32_t number;
     bool required;
     struct shortfall has;
+    struct shortfall best; /* on no more nodes than the job may have */
 };
 
 void sched_set_leaves(struct sched *sched, const char *const *found)
@@ -73,7 +74,7 @@ static size_t smallest_cover(const struct leaf *leaves, size_t from, size_t coun
     size_t best = count;
 
     for (size_t i = from; i < count && leaves[i].has.tasks >= missing.tasks; i++) {
-        if (covers(leaves[i].has, missing) &&
+        if (covers(leaves[i].best, missing) &&
             (best == count || !covers(leaves[i].has, leaves[best].has)))
             best = i;
     }
@@ -98,6 +99,42 @@ static void rank_leaves(struct leaf *leaves, size_t count, struct shortfall miss
     }
 }
 
+static void add_offer(struct shortfall *sum, struct offer offer)
+{
+    sum->nodes++;
+    sum->tasks += offer.tasks;
+    sum->gpus += offer.gpus;
+}
+
+static int strongest_first(const void *left, const void *right)
+{
+    const struct offer *a = left, *b = right;
+    int64_t order = a->gpus != b->gpus ? (int64_t)b->gpus - a->gpus : (int64_t)b->tasks - a->tasks;
+
+    return (order > 0) - (order < 0);
+}
+
+/* A leaf may have enough free in all, but scattered over more nodes than the job may have. */
+static void measure_leaves(const struct sched *sched, const struct shape *shape,
+                           const struct offer *offers, size_t count, struct leaf *leaves)
+{
+    AUTO_FREE struct offer *sorted = NULL;
+
+    if (count > shape->max_nodes &&
+        (shape->tasks > (uint64_t)shape->max_nodes * shape->least_tasks ||
+         shape->spread_gpus > shape->max_nodes)) {
+        offers = sorted = xmemdup(offers, count * sizeof(*offers));
+        qsort(sorted, count, sizeof(*sorted), strongest_first);
+    }
+    for (size_t i = 0; i < count; i++) {
+        struct leaf *leaf = &leaves[sched->nodes[offers[i].node].leaf];
+
+        add_offer(&leaf->has, offers[i]);
+        if (leaf->best.nodes < shape->max_nodes)
+            add_offer(&leaf->best, offers[i]);
+    }
+}
+
 uint32_t *leaves_order(struct sched *sched, const struct shape *shape, const struct offer *offers,
                        size_t count, struct shortfall missing)
 {
@@ -109,13 +146,7 @@ uint32_t *leaves_order(struct sched *sched, const struct shape *shape, const str
         leaves[i].number = i;
     for (size_t i = 0; i < shape->n_required; i++)
         leaves[sched->nodes[shape->required[i]].leaf].required = true;
-    for (size_t i = 0; i < count; i++) {
-        struct shortfall *has = &leaves[sched->nodes[offers[i].node].leaf].has;
-
-        has->nodes++;
-        has->tasks += offers[i].tasks;
-        has->gpus += offers[i].gpus;
-    }
+    measure_leaves(sched, shape, offers, count, leaves);
     rank_leaves(leaves, sched->n_leaves, missing);
     for (size_t i = 0, at = 0; i < sched->n_leaves; at += leaves[i++].has.nodes)
         next[leaves[i].number] = at;

@@ -53,6 +53,23 @@ static void a_job_that_limits_its_switches_waits_for_a_whole_leaf(UNUSED void **
     assert_string_equal(world_nodes(world, picky), "b[1-4]");
 }
 
+static void a_leaf_whose_free_cores_are_scattered_is_passed_over(UNUSED void **state)
+{
+    static const char *const half_full[] = { "a1", "a2", "a3" };
+    struct world *world =
+        world_new(NODES("a[1-3]", 1, "hardware: {cores: 4, memory: 8G}, switch: a") //
+                  NODES("b[1-3]", 2, "hardware: {cores: 4, memory: 8G}, switch: b") //
+                  "partitions: {main: {nodes: 'a[1-3],b[1-3]', default: true}}\n");
+
+    for (size_t i = 0; i < ARRAY_SIZE(half_full); i++)
+        SUBMIT(world, HOUR, .required_nodes = half_full[i], .tasks = 2, .memory_per_node_mib = 100);
+
+    struct world_job *job =
+        SUBMIT(world, HOUR, .min_nodes = 2, .max_nodes = 2, .tasks = 6, .memory_per_node_mib = 100);
+
+    assert_string_equal(world_nodes(world, job), "b[1-2]");
+}
+
 static void a_scan_places_the_nodes_that_name_no_switch(UNUSED void **state)
 {
     struct world *world = world_new(NODES("n[1-4]", 1, "hardware: {cores: 1, memory: 1G}") //
@@ -68,6 +85,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_job_gets_the_fewest_and_smallest_leaves_that_hold_it),
         cmocka_unit_test(a_job_that_limits_its_switches_waits_for_a_whole_leaf),
+        cmocka_unit_test(a_leaf_whose_free_cores_are_scattered_is_passed_over),
         cmocka_unit_test(a_scan_places_the_nodes_that_name_no_switch),
     };
 
