@@ -12,7 +12,7 @@ struct card {
     const char *name;
     bool name_is_made_up;
     const char *purpose; /* a name for its network */
-    bool primary, is_port /* of a bond */, is_bmc;
+    bool primary, is_port /* of a bond */, is_parent, is_bmc;
     uint32_t address;
     unsigned prefix_length; /* 0 if it is not known */
     json_t *interface;      /* keys of the interface */

@@ -51,19 +51,21 @@ static uint64_t number_of(struct site *site, const char *who, const char *text, 
     return number;
 }
 
-static void set_time(const struct target *target, const char *const *keys, const char *text)
+/* Returns the seconds, or 0 for no limit. */
+static int64_t set_time(const struct target *target, const char *const *keys, const char *text)
 {
     int64_t seconds = 0;
     struct error err;
 
     if (!text || is_word(text, "none"))
-        return;
+        return 0;
     if (argument_duration(text, &seconds, &err) < 0)
         draft_reject(target->draft, target->who, "%s", err.cause);
     else if (seconds > 0 && seconds % 3600 == 0)
         target_setf(target, keys, "%" PRId64 "h", seconds / 3600);
     else if (seconds > 0)
         target_setf(target, keys, "%" PRId64 "m", (seconds + 59) / 60);
+    return MAX(seconds, 0);
 }
 
 /* Drover gives out whole cores, so it counts those and not threads. */
@@ -259,8 +261,32 @@ static void read_weights(struct site *site, const struct target *partition, cons
 /* Drops a setting that has the value that Drover has anyway. */
 static void drop_if(json_t *line, const char *key, const char *usual)
 {
-    if (is_word(json_string_value(json_array_get(json_object_get(line, key), 1)), usual))
+    const char *value = json_string_value(json_array_get(json_object_get(line, key), 1));
+
+    if (value && !strcasecmp(value, usual))
         json_object_del(line, key);
+}
+
+static void read_times(const struct target *partition, const char *max, const char *usual)
+{
+    int64_t limit = set_time(partition, KEYS("max_time"), max);
+
+    /* A short partition may inherit a longer DefaultTime from the one named DEFAULT. */
+    if (set_time(partition, KEYS("default_time"), usual) > limit && limit) {
+        json_object_del(partition->map, "default_time");
+        draft_note(partition->draft, partition->who,
+                   "not carried over: DefaultTime, which is longer than MaxTime");
+    }
+}
+
+static void warn_if_restricted(const struct target *partition, const json_t *line)
+{
+    for (const char *const *key = KEYS("allowgroups", "allowaccounts", "denyaccounts", "allowqos");
+         *key; key++) {
+        if (json_object_get(line, *key))
+            draft_note(partition->draft, partition->who,
+                       "check who may use it: it is open to all until you give it 'accounts'");
+    }
 }
 
 static void read_policy(struct site *site, const struct target *partition, json_t *line)
@@ -268,8 +294,7 @@ static void read_policy(struct site *site, const struct target *partition, json_
     const char *tier = TAKE(line, "prioritytier"), *memory = TAKE(line, "defmempercpu");
     const char *sharing = TAKE(line, "oversubscribe"), *mode = TAKE(line, "preemptmode");
 
-    set_time(partition, KEYS("max_time"), TAKE(line, "maxtime"));
-    set_time(partition, KEYS("default_time"), TAKE(line, "defaulttime"));
+    read_times(partition, TAKE(line, "maxtime"), TAKE(line, "defaulttime"));
     target_set(partition, KEYS("tier"), tier ? tier : TAKE(line, "priority"));
     sharing = sharing ? sharing : TAKE(line, "shared");
     if (is_word(sharing, "exclusive"))
@@ -291,6 +316,7 @@ static void read_policy(struct site *site, const struct target *partition, json_
     drop_if(line, "allowgroups", "all");
     drop_if(line, "allowaccounts", "all");
     drop_if(line, "allowqos", "all");
+    warn_if_restricted(partition, line);
 }
 
 static void read_partition(struct site *site, const char *name, json_t *line)

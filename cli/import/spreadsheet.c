@@ -1,4 +1,5 @@
 /* Reads a vendor's list of names, MACs and addresses. */
+#include "base/xalloc.h"
 #include "cli/import/columns.h"
 #include "cli/import/csv.h"
 #include "cli/import/sources.h"
@@ -9,7 +10,8 @@ struct sheet {
     struct draft *draft;
     struct column columns[COLUMNS_MAX];
     size_t n_columns;
-    struct map rows; /* by node */
+    const char *name_heading; /* NULL without a header */
+    struct map rows;          /* by node */
 };
 
 static const char *cell_of(const struct sheet *sheet, const struct csv_row *row,
@@ -98,13 +100,27 @@ static bool is_header(const struct csv_row *row, struct column *columns)
 }
 
 /* A comment, a heading between racks, a total, or the header again on a new page. */
-static bool is_remark(const struct csv_row *row)
+static bool is_remark(const struct sheet *sheet, const struct csv_row *row)
 {
     struct column columns[COLUMNS_MAX];
-    const char *first = row->cells.items[0];
+    const char *first = row->cells.items[0], *name = CELL(COLUMN_NAME, 0, 0);
+    /* "node01,SN4711" has the words of a header too. */
+    bool repeats = name && sheet->name_heading && !strcasecmp(name, sheet->name_heading);
 
     return *first == '#' || strncasecmp(first, "total", strlen("total")) == 0 ||
-           (filled_cells(row) == 1 && strchr(first, ' ')) || is_header(row, columns);
+           (filled_cells(row) == 1 && strchr(first, ' ')) || (repeats && is_header(row, columns));
+}
+
+static void read_serial(const struct target *node, const char *serial)
+{
+    AUTO_FREE char *key = serial_key(serial ?: "");
+
+    if (key)
+        target_set(node, KEYS("match", "serial"), serial);
+    else if (serial)
+        draft_note(node->draft, node->who,
+                   "not carried over: the serial number '%.100s', which many machines have",
+                   serial);
 }
 
 static void read_row(struct sheet *sheet, const struct csv_row *row)
@@ -113,7 +129,7 @@ static void read_row(struct sheet *sheet, const struct csv_row *row)
     const char *name = CELL(COLUMN_NAME, 0, 0);
 
     draft->line = row->line;
-    if (is_remark(row)) {
+    if (is_remark(sheet, row)) {
         draft_note(draft, NULL, "line %u describes no machine, and is skipped", row->line);
         return;
     }
@@ -136,7 +152,7 @@ static void read_row(struct sheet *sheet, const struct csv_row *row)
         for (unsigned unit = 0; unit < sheet->n_columns; unit++)
             read_card(sheet, row, name, kind, unit);
     }
-    target_set(&node, KEYS("match", "serial"), CELL(COLUMN_SERIAL, 0, 0));
+    read_serial(&node, CELL(COLUMN_SERIAL, 0, 0));
     target_set(&node, KEYS("match", "uuid"), CELL(COLUMN_UUID, 0, 0));
     target_set(&node, KEYS("switch"), CELL(COLUMN_SWITCH, 0, 0));
     target_set(&node, KEYS("power", "user"), CELL(COLUMN_USER, CARD_BMC, 0));
@@ -168,6 +184,7 @@ static size_t find_columns(struct sheet *sheet, const struct csv *csv)
                 (with_header ? is_header(row, sheet->columns)
                              : columns_from_values(&row->cells, sheet->columns))) {
                 sheet->n_columns = row->cells.count;
+                sheet->name_heading = with_header ? CELL(COLUMN_NAME, 0, 0) : NULL;
                 note_other_columns(sheet, row, with_header);
                 return i + with_header;
             }

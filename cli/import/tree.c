@@ -33,7 +33,9 @@ int tree_read(const char *text, json_t **out, struct error *err)
     return 0;
 }
 
-static const struct value *to_value(struct pool *pool, json_t *tree)
+/* A bare "eth1:" says nothing, where "eth1: {}" declares an interface. */
+static const struct value *to_value(struct pool *pool, json_t *tree, const char *name,
+                                    const char *parent)
 {
     if (json_is_string(tree))
         return value_new_text(pool, json_string_value(tree));
@@ -47,14 +49,14 @@ static const struct value *to_value(struct pool *pool, json_t *tree)
 
     *value = (struct value){ .text = "", .members = members };
     json_array_foreach (tree, i, item)
-        members[value->count++].value = to_value(pool, item);
+        members[value->count++].value = to_value(pool, item, "", name);
     json_object_foreach (tree, key, item)
-        members[value->count++] =
-            (struct member){ .key = value_new_text(pool, key), .value = to_value(pool, item) };
-    value->kind = json_is_null(tree)    ? VALUE_NULL
-                  : json_is_array(tree) ? VALUE_LIST
-                  : value->count        ? VALUE_MAP
-                                        : VALUE_EMPTY;
+        members[value->count++] = (struct member){ .key = value_new_text(pool, key),
+                                                   .value = to_value(pool, item, key, name) };
+    value->kind = json_is_null(tree)                            ? VALUE_NULL
+                  : json_is_array(tree)                         ? VALUE_LIST
+                  : value->count || streq(parent, "interfaces") ? VALUE_MAP
+                                                                : VALUE_EMPTY;
     return value;
 }
 
@@ -62,7 +64,7 @@ int tree_write(json_t *tree, struct strbuf *out, struct error *err)
 {
     AUTO_POOL struct pool pool = { 0 };
 
-    return value_write(to_value(&pool, tree), out, err);
+    return value_write(to_value(&pool, tree, "", ""), out, err);
 }
 
 json_t *tree_map(json_t *map, const char *key)

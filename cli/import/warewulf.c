@@ -249,7 +249,7 @@ static void read_profile(const struct conversion *from, const char *name, json_t
     draft->notes = kept;
 }
 
-/* The head's address and netmask are in warewulf.conf, beside nodes.conf. */
+/* The head's address is in warewulf.conf, beside nodes.conf. */
 static void read_server(struct conversion *from, const char *path)
 {
     struct draft *draft = from->draft;

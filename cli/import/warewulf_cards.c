@@ -183,18 +183,36 @@ static void settle_links(struct draft *draft, const struct map *cards)
         } else if (ports || parent) {
             json_object_del(card->interface, "mac"); /* it has that of a port */
         }
-        if (parent && !map_get(cards, parent))
-            draft_card(draft, card->node, parent);
+        if (parent) {
+            struct card *below = map_get(cards, parent) ?: draft_card(draft, card->node, parent);
+
+            below->is_parent = true;
+        }
     }
+}
+
+/* Up to 4.5, the port "bond0_member_1" belongs to "bond0" by its label. Later, a tag says so. */
+static void label_to_master(json_t *devices, const char *label, json_t *device)
+{
+    AUTO_FREE char *stem = xstrndup(label, strcspn(label, "_"));
+    const char *type = tree_text(device, "type");
+
+    if (type && !strcasecmp(type, "bond-slave") &&
+        !tree_text(json_object_get(device, "tags"), "master"))
+        tree_set_text(tree_map(device, "tags"), "master",
+                      tree_text(json_object_get(devices, stem), "device") ?: stem);
 }
 
 void warewulf_read_cards(struct draft *draft, const char *node, json_t *flat, const char *netmask)
 {
     const char *primary = TAKE(flat, "primary network"), *label;
     json_t *ipmi = json_object_get(flat, "ipmi"), *device;
+    json_t *devices = json_object_get(flat, "network devices");
     struct map cards = { 0 }, masters = { 0 };
 
-    json_object_foreach (json_object_get(flat, "network devices"), label, device) {
+    json_object_foreach (devices, label, device)
+        label_to_master(devices, label, device);
+    json_object_foreach (devices, label, device) {
         struct card *card = read_device(draft, node, label, device, netmask);
 
         if (!card)

@@ -394,6 +394,11 @@ static void place_card(struct wiring *wiring, struct card *card)
                    card->name);
         return;
     }
+    if (!net && !json_object_size(card->interface) && !card->is_port && !card->is_parent) {
+        draft_note(draft, card->node,
+                   "not carried over: %s, which has neither an address nor a MAC", card->name);
+        return;
+    }
 
     json_t *interfaces = tree_map(entry, "interfaces");
     const char *name = name_in_base(draft, card, net);

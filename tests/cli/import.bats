@@ -64,6 +64,53 @@ END
     has "profile spare: not carried over: kernel.override" notes
 }
 
+@test "a bond of Warewulf 4.5 has the ports that are labelled after it, which need no MAC" {
+    cat >bond.conf <<'END'
+WW_INTERNAL: 45
+nodes:
+  a:
+    network devices:
+      default: {ipaddr: 10.5.0.7}
+      data: {type: bond, device: bond0, ipaddr: 10.6.0.7}
+      data_one: {type: bond-slave, device: eth1}
+      data_two: {type: bond-slave, device: eth2}
+      tagged: {device: eth3.20, ipaddr: 10.7.0.7}
+      idle: {device: eth4}
+END
+    imports warewulf bond.conf
+    has "bond: [eth1, eth2]"
+    has "eth1: {}"
+    has "eth3: {}"
+    has "a: not carried over: eth4" notes
+    mv out.yaml first.yaml
+    printf 'name,mac\nb,02:00:00:00:00:02\n' >more.csv
+    imports csv more.csv --into first.yaml
+}
+
+@test "a partition that loses its restriction, or a default time over its limit, gets a note" {
+    cat >parts.conf <<'END'
+NodeName=n1 CPUs=4
+PartitionName=DEFAULT DefaultTime=120 Nodes=n1
+PartitionName=short MaxTime=30 AllowGroups=ALL
+PartitionName=own AllowGroups=allen
+END
+    imports slurm parts.conf
+    has "short: {nodes: n1, max_time: 30m}"
+    has "partition short: not carried over: DefaultTime" notes
+    has "partition own: check who may use it" notes
+    run -1 grep "short.*who may use it" notes
+}
+
+@test "a row is no header for having its words, and a repeated header is skipped" {
+    printf 'Hostname,Serial\nnode01,SN4711\nHostname,Serial\nnode02,CZ2SN41\n' >serials.csv
+    imports csv serials.csv
+    has "serial: [SN4711, CZ2SN41]"
+    has "line 3 describes no machine" notes
+    echo "node03,Default string" >>serials.csv
+    imports csv serials.csv
+    has "node03: not carried over: the serial number" notes
+}
+
 @test "a slurm.conf gives nodes, GPUs, partitions and policy" {
     imports slurm slurm.conf
     has "cluster: north"
