@@ -169,6 +169,48 @@ static void add_status(struct head *head, struct head_status *status)
     map_free(&complaints, free);
 }
 
+static bool is_erased_on(const struct node_config *node, const struct disk_match *match)
+{
+    for (size_t i = 0; i < node->n_disks; i++) {
+        if (node->disks[i].format == DISK_FORMAT_ALWAYS &&
+            disk_match_equal(&node->disks[i].match, match))
+            return true;
+    }
+    return false;
+}
+
+static bool newly_erases(const struct node_config *before, const struct node_config *after)
+{
+    for (size_t i = 0; i < after->n_disks; i++) {
+        if (after->disks[i].format == DISK_FORMAT_ALWAYS &&
+            !is_erased_on(before, &after->disks[i].match))
+            return true;
+    }
+    return false;
+}
+
+/* A rollback can bring back an `always` that was meant for one boot. */
+static int check_config(struct head *head, const struct cluster *next, struct strlist *warnings,
+                        UNUSED struct error *err)
+{
+    AUTO_STRLIST struct strlist names = { 0 };
+
+    for (size_t i = 0; i < next->n_nodes; i++) {
+        const struct node_config *before = cluster_find_node(head->cluster, next->nodes[i].name);
+
+        if (before && newly_erases(before, &next->nodes[i]))
+            strlist_add(&names, next->nodes[i].name);
+    }
+
+    AUTO_FREE char *nodes = hostlist_compress(names.items, names.count);
+
+    if (names.count)
+        strlist_addf(warnings,
+                     "%s: the next boot or reimage erases a disk that is now 'format: always'",
+                     nodes);
+    return 0;
+}
+
 static const struct handler handlers[] = {
     { &pb__services_list__descriptor, ROLE_USER | MESSAGE_QUERY, list },
     { &pb__services_move__descriptor, ROLE_ADMIN, move },
@@ -176,4 +218,8 @@ static const struct handler handlers[] = {
     { 0 },
 };
 
-const struct head_module services_module = { .handlers = handlers, .status = add_status };
+const struct head_module services_module = {
+    .handlers = handlers,
+    .check_config = check_config,
+    .status = add_status,
+};

@@ -205,3 +205,10 @@ teardown() { lab_logs_if_failed; }
     on_head drover services move --yes n2
     wait_until 60 services_are n2 running default@2
 }
+
+@test "an apply names the nodes whose disk it would have erased" {
+    sed 's|role: login|&\n    disks: {/scratch: {match: {serial: X1}, format: always}}|' \
+        "$LAB/cluster.yaml" >erasing.yaml
+    run -0 on_head drover apply --dry-run "$PWD/erasing.yaml"
+    [[ $output == *'warning: n2: the next boot or reimage erases a disk'* ]]
+}
