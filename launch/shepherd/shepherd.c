@@ -258,6 +258,19 @@ bool shepherd_may_stay(const struct shepherd *shepherd)
            !shepherd->node_failure[0];
 }
 
+/* The ssh sessions that the agent has put in the job are under no keeper. */
+static int empty_and_remove(const char *cgroup, struct error *err)
+{
+    int64_t give_up_ms = clock_steady_ms() + PROCS_KILL_PATIENCE_MS;
+    int result;
+
+    while ((result = cgroup_remove(cgroup, err)) == -EBUSY && clock_steady_ms() < give_up_ms) {
+        cgroup_kill(cgroup);
+        poll(NULL, 0, PROCS_KILL_AGAIN_MS);
+    }
+    return result;
+}
+
 static void clear_up(struct shepherd *shepherd)
 {
     const Pb__JobLaunch *launch = shepherd->setup->launch;
@@ -270,7 +283,7 @@ static void clear_up(struct shepherd *shepherd)
         reusable_drop(&shepherd->reusable);
     if (sandbox_remove(&shepherd->sandbox, shepherd->folder, &err) < 0)
         shepherd_blame_node(shepherd, &err);
-    if (shepherd->cgroup && cgroup_remove(shepherd->cgroup, &err) < 0)
+    if (shepherd->cgroup && empty_and_remove(shepherd->cgroup, &err) < 0)
         shepherd_blame_node(shepherd, &err);
     if (hook_start(&shepherd->hook, "epilog", launch->epilog, launch->n_epilog, shepherd->setup,
                    &err) < 0)

@@ -124,7 +124,9 @@ login() { on_head "${SSH[@]}" "$@"; }
 @test "systemd runs what it should, and not what is masked" {
     prints $'masked-runtime\nmasked-runtime' on n1 'drover in-services systemctl is-enabled e2scrub_reap systemd-networkd; true'
     prints '' on n1 'drover in-services systemctl --failed --no-legend'
-    says 'not permitted' on n1 'drover in-services systemd-run -qP date -s 2001-02-03 2>&1'
+    local capabilities cap_sys_time=25
+    capabilities=$(on n1 'drover in-services grep CapBnd /proc/1/status' | cut -f 2)
+    ((16#$capabilities && !(16#$capabilities >> cap_sys_time & 1)))
 }
 
 @test "a compute node admits a user only with a job there, and the session ends with the job" {
