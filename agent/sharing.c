@@ -193,14 +193,13 @@ static void report_anew(struct agent *agent)
 
 static uint32_t boot_address(const Pb__NodeSetup *setup)
 {
+    const Pb__LinkSetup *card = setup->network ? setup->network->boot_card : NULL;
     struct error ignored;
     uint32_t address = 0;
     unsigned prefix_length;
 
-    for (size_t i = 0; i < setup->n_interfaces; i++) {
-        if (setup->interfaces[i]->boot)
-            ipv4_parse_prefix(setup->interfaces[i]->address, &address, &prefix_length, &ignored);
-    }
+    if (card && card->n_addresses)
+        ipv4_parse_prefix(card->addresses[0], &address, &prefix_length, &ignored);
     return address;
 }
 

@@ -139,7 +139,7 @@ static int get_history(struct request *request, UNUSED struct error *err)
 }
 
 static const struct handler handlers[] = {
-    { &pb__config_get__descriptor, ROLE_ADMIN | MESSAGE_QUERY, get_text },
+    { &pb__config_get__descriptor, ROLE_ADMIN, get_text },
     { &pb__config_history_get__descriptor, ROLE_ADMIN | MESSAGE_QUERY, get_history },
     { 0 },
 };

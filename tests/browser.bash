@@ -21,7 +21,7 @@ browser_start() {
     capabilities=$(jq -n '{capabilities: {alwaysMatch: {"goog:loggingPrefs": {browser: "SEVERE"},
         "goog:chromeOptions": {args: ["headless", "no-sandbox", "disable-gpu", "no-proxy-server",
             "disable-background-networking", "disable-component-update", "hide-scrollbars",
-            "window-size=1280,1100"]}}}}')
+            "window-size=1280,1140"]}}}}')
     SESSION=/session/$(webdriver /session "$capabilities" | jq -r .sessionId)
     export SESSION
 }

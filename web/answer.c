@@ -128,6 +128,8 @@ static enum MHD_Result answer_route(struct MHD_Connection *connection, const str
         STRLIST_ADD(&argv, "--", name);
     if (run_command(&argv, program_fd, socket_fd, &out, &err) == 0)
         return send_text(connection, MHD_HTTP_OK, route->type, strbuf_text(&out));
+    if (strstr(err.cause, "no reply from the daemon"))
+        return send_error(connection, MHD_HTTP_SERVICE_UNAVAILABLE, "the head does not answer");
     return send_error(connection,
                       name    ? MHD_HTTP_NOT_FOUND
                       : value ? MHD_HTTP_BAD_REQUEST

@@ -39,7 +39,7 @@ int apply_request(const struct invocation *call, Pb__ConfigApply *request, struc
     if (applied->n_casualties && !request->confirmed && !request->dry_run) {
         request->confirmed = true;
         message_free(take_ptr(&applied));
-        if (command_confirm(call, "kill running jobs", err) < 0 ||
+        if (command_confirm(call, "kill the jobs or erase the disks named above", err) < 0 ||
             client_call(&client, &request->base, &pb__config_applied__descriptor, &applied, err) <
                 0)
             return error_result(err);

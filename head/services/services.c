@@ -190,8 +190,7 @@ static bool newly_erases(const struct node_config *before, const struct node_con
 }
 
 /* A rollback can bring back an `always` that was meant for one boot. */
-static int check_config(struct head *head, const struct cluster *next, struct strlist *warnings,
-                        UNUSED struct error *err)
+static void list_casualties(struct head *head, const struct cluster *next, struct strlist *lines)
 {
     AUTO_STRLIST struct strlist names = { 0 };
 
@@ -205,10 +204,9 @@ static int check_config(struct head *head, const struct cluster *next, struct st
     AUTO_FREE char *nodes = hostlist_compress(names.items, names.count);
 
     if (names.count)
-        strlist_addf(warnings,
+        strlist_addf(lines,
                      "%s: the next boot or reimage erases a disk that is now 'format: always'",
                      nodes);
-    return 0;
 }
 
 static const struct handler handlers[] = {
@@ -220,6 +218,6 @@ static const struct handler handlers[] = {
 
 const struct head_module services_module = {
     .handlers = handlers,
-    .check_config = check_config,
+    .list_casualties = list_casualties,
     .status = add_status,
 };

@@ -54,21 +54,25 @@ setup_file() {
 
 @test "the page 'Your first real cluster' works word for word, up to its first job" {
     local script
-    # The page leaves the cable and the power button to its reader. A chroot has no systemd, so the
+    # The page leaves the switch and the power button to its reader. A chroot has no systemd, so the
     # unit's own command is started for it.
     script=$(
         cat <<'END'
+apt-get install -y -qq iproute2 qemu-system-x86 ipxe-qemu
+ip link set lo up
+ip link add switch up type bridge
+ip link add eth1 type veth peer name uplink
+ip tuntap add cable mode tap
+ip link set uplink master switch up
+ip link set cable master switch up
 systemctl() {
     [[ $* == "enable --now droverd" ]]
     $(sed -n 's/^ExecStart=//p' /usr/lib/systemd/system/droverd.service) 2>droverd.log &
     timeout 30 sh -c 'until drover status; do sleep 0.1; done'
-    apt-get install -y -qq iproute2 qemu-system-x86 ipxe-qemu
-    ip link set lo up
-    ip tuntap add eth1 mode tap
 }
 power_on() {
     qemu-system-x86_64 -accel tcg,thread=single -m 1G -display none -serial file:console.log -boot n \
-        -netdev tap,id=cable,ifname=eth1,script=no,downscript=no -device e1000,netdev=cable &
+        -netdev tap,id=cable,ifname=cable,script=no,downscript=no -device e1000,netdev=cable &
 }
 END
         awk '/^```/ { inside = $0 == "```sh"; next } inside; /^Now power on/ { print "power_on" }' \

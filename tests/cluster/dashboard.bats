@@ -1,7 +1,7 @@
 #!/usr/bin/env bats
 # The dashboard in headless Chromium, against a live lab. SCREENSHOTS=FOLDER keeps pictures of it.
 
-load ../helpers
+load ../rollout
 load ../browser
 
 PAGE=http://127.0.0.1:7783/
@@ -13,7 +13,10 @@ version: 1
 cluster: north
 networks: {mgmt: {subnet: 10.10.0.0/16, head: 10.10.0.1, boot: true}}
 nodes:
-  n[01-32]: {hardware: {cores: 8}, interfaces: {eth0: {network: mgmt, address: 10.10.1.1}}}
+  n[01-32]:
+    hardware: {cores: 8}
+    checks: {site: {command: [sh, /check], timeout: 10m, every: 1h}}
+    interfaces: {eth0: {network: mgmt, address: 10.10.1.1}}
 partitions: {main: {nodes: "n[01-32]", default: true, exclusive: true}}
 accounts:
   physics: {users: [user1], quota: 2kSU}
@@ -27,7 +30,8 @@ SW 2 2 0x02 1x HDR - CA 14 1 0x14 ( 'leaf2' - 'n04 mlx5_0' )
 SW 3 1 0x03 4x HDR - SW 1 8 0x01 ( 'spine1' - 'leaf1' )
 SW 3 2 0x03 4x HDR - SW 2 8 0x02 ( 'spine1' - 'leaf2' )
 END
-    lab_up --backend process --config site.yaml
+    busybox_root
+    lab_up --backend process --config site.yaml --image "$ROOT"
     on_head drover fabric scan --from "$PWD/subnet"
     on_head drover node drain n32 "replace DIMM B2"
     as_user user1 sbatch -J ocean -N16 -t 4:00:00 --wrap 'sleep 600'
@@ -63,7 +67,21 @@ sign_in() {
     prints 2 evaluate 'document.querySelectorAll("#queue .track .hollow").length'
     shows '#usage' 'of 2,000'
     shows '#fabric' 'leaf2 port 2 n04 mlx5_0 port 1 it runs at 1x HDR'
+}
+
+@test "it follows a rollout, and colours the nodes by image" {
+    next_version
+    hold n20 && hold n21
+    reimage --detach --max-unavailable 2 @main
+    wait_until 60 prints 'n[20-21]' latest '.groups[] | select(.stage == "checking").nodes'
+    wait_until 30 shows '#rollout' 'n[20-21] checking'
+    shows '#rollout' 'Rollout 1 to default@2'
     screenshot overview
+    release '*'
+    wait_until 60 shows '#rollout' '32 of 32 nodes done, 2 jobs on the old version'
+    click '#colour option[value=image]'
+    wait_until 30 shows '#legend' '32 default@2'
+    click '#colour option[value=state]'
 }
 
 @test "a node opens with its boot and checks" {
@@ -103,6 +121,6 @@ sign_in() {
     prints 10000 evaluate 'document.querySelector("#grid").childElementCount'
     screenshot large
     type_into '#filter' far9968
-    wait_until 30 shows '#grid' far9968
-    shows '#legend' '1 down'
+    wait_until 60 shows '#legend' '1 down'
+    shows '#grid' far9968
 }

@@ -211,4 +211,6 @@ teardown() { lab_logs_if_failed; }
         "$LAB/cluster.yaml" >erasing.yaml
     run -0 on_head drover apply --dry-run "$PWD/erasing.yaml"
     [[ $output == *'warning: n2: the next boot or reimage erases a disk'* ]]
+    run ! on_head drover apply "$PWD/erasing.yaml" </dev/null
+    [[ $output == *--yes* ]]
 }

@@ -14,9 +14,11 @@ const MOST_LABELLED = 120;
 const MOST_LARGE = 1500;
 const MOST_CAUSES = 50;
 const MOST_NAMES = 8;
+const TYPING_PAUSE_MS = 200;
 
 let nodes = [];
 let names = '';
+let typing;
 
 export const stateOf = (node) =>
     node.drained !== null && node.state === 'ready' ? 'drained' : node.state;
@@ -121,7 +123,11 @@ export function startNodes(open) {
 
     byId('grid').onclick = onCell((cell, node) => open(node.name));
     byId('grid').onmouseover = onCell((cell, node) => cell.title = describe(node));
-    byId('filter').oninput = byId('colour').onchange = draw;
+    byId('colour').onchange = draw;
+    byId('filter').oninput = () => {
+        clearTimeout(typing);
+        typing = setTimeout(draw, nodes.length > MOST_LARGE ? TYPING_PAUSE_MS : 0);
+    };
     byId('filter').onkeydown = ({key}) =>
         key === 'Enter' && byId('grid').querySelector('button:not([hidden])')?.click();
 }

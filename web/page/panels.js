@@ -30,10 +30,10 @@ export function showRollout(rollouts) {
     let before = 0;
     const piece = (part) => span(`div.tone-${toneOf(part)}`, before / rollout.total,
                                  (before += part.count) / rollout.total);
-    const row =
-        (part) => [part.nodes, dot(toneOf(part), part.stage + (part.canary ? ' (canary)' : '')),
-                   [part.from, part.to].filter(Boolean).join(' → '), part.way,
-                   part.detail ?? part.why];
+    const row = (part) => [make('span.long', part.nodes),
+                           dot(toneOf(part), part.stage + (part.canary ? ' (canary)' : '')),
+                           [part.from, part.to].filter(Boolean).join(' → '), part.way,
+                           part.detail ?? part.why];
     const holding =
         rollout.total_jobs ? `, ${counted(rollout.total_jobs, 'job')} on the old version` : '';
 
@@ -81,7 +81,7 @@ export function showFabric(subnet) {
                            'An admin\'s token shows it.'));
         return;
     }
-    const end = ({name, port}) => `${name} port ${port}`;
+    const end = ({name, port}) => make('span.whole', `${name} port ${port}`);
     const bad = [...subnet.dead_links, ...subnet.links].filter((link) => link.faults.length);
     const troubled = new Set(bad.flatMap((link) => [link.a.guid, link.b.guid]));
     const switches =

@@ -16,7 +16,7 @@ function scale(jobs, now) {
     const share = (moment) => (moment - from) / (now + ahead + step / 4 - from);
     const ticks = [];
 
-    for (let i = -Math.floor(behind / step - 0.25); i * step <= ahead; i++) {
+    for (let i = -Math.max(Math.floor(behind / step - 0.25), 0); i * step <= ahead; i++) {
         const label = i ? `${i > 0 ? '+' : ''}${duration(i * step)}` : 'now';
 
         ticks.push(span('span', share(now + i * step), null, label));
@@ -35,7 +35,7 @@ function row(job, share, now) {
 
     state.title = job.cause ?? job.nodelist ?? '';
     return [
-        job.id, job.name, job.user, job.partition, job.nodes, state,
+        job.id, make('span.long', job.name), job.user, job.partition, job.nodes, state,
         track(bar, span('div.now', share(now), null))
     ];
 }
