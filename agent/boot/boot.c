@@ -96,7 +96,7 @@ static void advance(struct boot *boot)
 
     if (boot->busy)
         return;
-    if (timeline_done(&boot->timeline, "image"))
+    if (boot->setup && timeline_done(&boot->timeline, "image"))
         agent->status.image = boot->setup->image;
     if (!agent->status.ready && (!stage || (stage->flags & STAGE_AFTER_READY)))
         become_ready(boot);

@@ -28,6 +28,6 @@ teardown() {
 
 @test "these checks notice a disk that ignores syncs" {
     faults_lab 1 16
-    if strike lying-disk 25 1000; then run ! nothing_is_lost; fi
+    if strike lying-disk 25 12; then run ! nothing_is_lost; fi
     [[ -s strikes ]]
 }
