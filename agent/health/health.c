@@ -195,7 +195,8 @@ static struct watch *watch_for(struct agent *agent, const struct planned_check *
     return watch;
 }
 
-static void follow_plan(struct agent *agent)
+/* Returns how many checks there are now. */
+static size_t follow_plan(struct agent *agent)
 {
     struct health *health = agent->health;
     size_t count;
@@ -223,12 +224,14 @@ static void follow_plan(struct agent *agent)
     health->watches = watches;
     health->report.checks = results;
     health->report.n_checks = count;
+    return count;
 }
 
 static void restart_checks(struct agent *agent)
 {
-    follow_plan(agent);
-    for (size_t i = 0; i < agent->health->report.n_checks; i++)
+    const size_t count = follow_plan(agent);
+
+    for (size_t i = 0; i < count; i++)
         bring_forward(agent->health->watches[i]);
 }
 

@@ -1,3 +1,5 @@
+#include "agent/agent.h"
+#include "agent/boot/furnish.h"
 #include "agent/boot/mounts.h"
 #include "agent/boot/noderoot.h"
 #include "base/xalloc.h"
@@ -81,20 +83,19 @@ static void the_hosts_own_root_gets_no_mount_point(void **state UNUSED)
 
 static void a_node_root_is_this_nodes_and_leaves_the_image_alone(void **state UNUSED)
 {
-    Pb__InterfaceSetup lan = { .n_dns = 2, .dns = (char *[]){ "10.0.0.1", "10.0.0.1" } };
-    Pb__NodeSetup setup = { .n_interfaces = 1,
-                            .interfaces = (Pb__InterfaceSetup *[]){ &lan },
+    Pb__NetworkSetup network = { .n_name_servers = 1, .name_servers = (char *[]){ "10.0.0.1" } };
+    Pb__NodeSetup setup = { .network = &network,
                             .n_blacklist_modules = 1,
                             .blacklist_modules = (char *[]){ "nouveau" } };
+    AUTO_FREE char *root = xstrdup(sandbox_path("root"));
+    const struct furnishing job = { &(struct agent){ 0 }, root, "n7", &setup, "", false };
     struct error err;
 
     sandbox_needs_root();
     assert_return_code(mount("tmpfs", "/run", "tmpfs", 0, NULL), errno);
     sandbox_shell("mkdir -p image/etc; ln -s /run/elsewhere image/etc/resolv.conf");
     for (int attempt = 0; attempt < 2; attempt++)
-        assert_ok(
-            noderoot_assemble(sandbox_path("root"), sandbox_path("image"), "n7", &setup, &err),
-            &err);
+        assert_ok(noderoot_assemble(&job, sandbox_path("image"), &err), &err);
     assert_string_equal(sandbox_shell("cd root/etc; cat hostname resolv.conf modprobe.d/*"),
                         "n7\nnameserver 10.0.0.1\nblacklist nouveau\n");
     assert_string_equal(sandbox_shell("findmnt -no PROPAGATION root; stat -c %a root root/tmp"),
