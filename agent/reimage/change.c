@@ -115,6 +115,12 @@ static void finish(struct change *change)
     reimage_save(agent);
     if (change->result < 0) {
         log_failure(&change->failure);
+        /* A change that cut the link is asked for again, and must not cut it again. */
+        if (pending_abandoned(change->reply)) {
+            message_free(agent->reimage->untold);
+            agent->reimage->untold = take_ptr(&change->next);
+            agent->reimage->untold_failure = change->failure;
+        }
         pending_fail(change->reply, &change->failure);
     } else {
         pending_reply(change->reply, NULL);
@@ -219,11 +225,14 @@ static bool take_request(struct agent *agent, const char *fingerprint, const Pb_
                          struct pending *reply)
 {
     struct change *change = agent->reimage->change;
+    AUTO_MESSAGE Pb__NodeSetup *untold = take_ptr(&agent->reimage->untold);
     struct error err;
 
     if (agent->host_root)
         image = NULL;
-    if (change && is_same(change->next, fingerprint, image)) {
+    if (untold && is_same(untold, fingerprint, image)) {
+        pending_fail(reply, &agent->reimage->untold_failure);
+    } else if (change && is_same(change->next, fingerprint, image)) {
         pending_forward(change->reply, NULL);
         change->reply = reply;
     } else if (change || !agent->status.ready) {

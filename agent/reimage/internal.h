@@ -1,9 +1,12 @@
 /* What the files of agent/reimage/ share. */
 #pragma once
 #include "agent/agent.h"
+#include "base/error.h"
 #include "proto/reimage.pb-c.h"
 
 struct reimage {
+    Pb__NodeSetup *untold; /* a change whose failure the head has not heard of, or NULL */
+    struct error untold_failure;
     Pb__ReimageRecord *record;
     struct roots *roots;
     struct prefetch *prefetch;
