@@ -23,8 +23,8 @@ enum word { WORD_QP, WORD_LID, WORD_GID_HIGH, WORD_GID_LOW, WORD_KEY, WORD_ADDRE
     F(get_device_list)                                                                             \
     F(get_device_name)                                                                             \
     F(open_device)                                                                                 \
-    F(query_port) F(query_gid) F(alloc_pd) F(reg_mr) F(create_cq) F(create_qp) F(modify_qp)        \
-        F(wc_status_str)
+    F(query_port)                                                                                  \
+    F(query_gid) F(alloc_pd) F(reg_mr) F(create_cq) F(create_qp) F(modify_qp) F(wc_status_str)
 
 struct verbs {
 #define DECLARE(name) __typeof__(ibv_##name) *(name);

@@ -14,8 +14,9 @@
     "printf '" bytes "' | dd of=dev/vda bs=1 seek=$((" at ")) conv=notrunc status=none;"
 #define MBR                                                                                        \
     POKE("446", "\\0\\0\\0\\0\\203\\0\\0\\0\\0\\10\\0\\0\\0\\100\\0\\0")                           \
-    POKE("462", "\\0\\0\\0\\0\\203\\0\\0\\0\\0\\110\\0\\0\\0\\100\\0\\0") POKE("510", "\\125\\25"  \
-                                                                                      "2")
+    POKE("462", "\\0\\0\\0\\0\\203\\0\\0\\0\\0\\110\\0\\0\\0\\100\\0\\0")                          \
+    POKE("510", "\\125\\25"                                                                        \
+                "2")
 
 /* `details` runs in the disk's sysfs folder. */
 static void add_disk(const char *name, const char *device, const char *details)
