@@ -167,6 +167,6 @@ login() { on_head "${SSH[@]}" "$@"; }
     run -2 login user3@n2 ls /etc/second
     on_head drover services move --yes n2
     wait_until 300 services_are n2 running default@2
-    login user3@n2 ls /etc/second out
+    login user3@n2 ls /etc/second /nfs/user3
     prints "$boots" jq 'map(.boot_id)' < <(on_head drover node list --json)
 }
