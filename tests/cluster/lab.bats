@@ -165,13 +165,13 @@ END
     prints kept node_field n1 drained
 }
 
-@test "a later up says that nodes keep their image, and is not stopped by one it does not use" {
+@test "a later up moves nodes to the image that it is given, and is not stopped by one it does not use" {
     own_lab
     mkdir -p bare/etc
     lab run --backend process --nodes 1 --image bare -- true
     touch bare/newer
-    run -0 lab run --backend process --nodes 1 --image bare -- true
-    [[ $output == *"holds n1 to default@1"* ]]
+    lab run --backend process --nodes 1 --image bare -- drover node list --json |
+        jq -e '.[0].image == "default@2"'
     prints n1 lab run --backend process --nodes 1 -- srun hostname
 }
 
@@ -197,7 +197,7 @@ END
     write_site
     cp site.yaml before.yaml
     run -0 lab up --backend process --config site.yaml --only 'c[02-03]'
-    [[ $output == *"made-up MAC"* && $output == *"skipped: c[01-20]: interface ib0"* ]]
+    [[ $output == *"made-up MAC"* && $output == *"c[01-20]: a plain link for ib0"* ]]
     [[ $output == *"the mount /home"* && $output == *"the BMC"* ]]
     cmp site.yaml before.yaml
     prints 128 node_field c02 cores
