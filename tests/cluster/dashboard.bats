@@ -114,7 +114,7 @@ sign_in() {
 }
 
 @test "it draws 10,000 nodes, and finds one" {
-    sed 's/^nodes:/&\n  far[1-9968]: {interfaces: {eth0: {network: mgmt, address: 10.10.10.1}}}/' \
+    sed 's/^nodes:/&\n  far[1-9968]: {image: other, interfaces: {eth0: {network: mgmt, address: 10.10.10.1}}}/' \
         "$LAB/cluster.yaml" >"$BATS_TEST_TMPDIR/large.yaml"
     on_head drover apply "$BATS_TEST_TMPDIR/large.yaml"
     wait_until 60 shows '#legend' '9,968 down'
