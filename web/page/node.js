@@ -12,7 +12,9 @@ const TONES = {
 function timeline(stages) {
     const endOf = (stage) => stage.end_ms ?? stage.start_ms;
     const first = Math.min(...stages.map((stage) => stage.start_ms));
-    const length = Math.max(...stages.map(endOf), first + 1) - first;
+    // The image fills in for long after the boot, and would dwarf the rest.
+    const ends = stages.filter(({stage}) => stage !== 'fill').map(endOf);
+    const length = Math.max(...ends, first + 1) - first;
     const row = (stage) => [
         [stage.stage, stage.detail ? make('p.bad', stage.detail) : null],
         stage.end_ms === null ? 'running' :

@@ -26,7 +26,8 @@ export const stateOf = (node) =>
 export const stateDot = (node) => dot(STATE_TONES[stateOf(node)] ?? 'off', stateOf(node));
 
 export function causeOf(node) {
-    const stale = node.stale ? 'it lacks a change of the configuration' : null;
+    const stale =
+        node.stale && node.state !== 'reimaging' ? 'it lacks a change of the configuration' : null;
 
     return [node.reason, node.drained, stale].filter(Boolean).join('; ');
 }
