@@ -58,6 +58,9 @@ static int expected(const ProtobufCMessageDescriptor *type, unsigned roles,
         return ENOSYS;
     if (!(roles & column->roles) || (column->only_queries && !(roles & MESSAGE_QUERY)))
         return EPERM;
+    /* Root on a login node could otherwise get an admin's token. */
+    if (starts_with(type->short_name, "Token") && column->sender.way == THROUGH_NODE)
+        return EPERM;
     return EBADMSG;
 }
 

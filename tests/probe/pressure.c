@@ -80,15 +80,20 @@ static bool send_swelling(uid_t uid)
 
 static bool leave_unfinished(uid_t uid)
 {
+    struct pollfd senders[QUOTA_BYTES / WIRE_MAX_BODY + 2];
     AUTO_FREE uint8_t *body = xcalloc(WIRE_MAX_BODY, 1);
     AUTO_STRBUF struct strbuf frame = { 0 };
 
     wire_encode_frame(&frame, &(struct frame){ FRAME_REQUEST, 1, "Submit", body, WIRE_MAX_BODY });
-    for (size_t i = 0; i <= QUOTA_BYTES / WIRE_MAX_BODY + 1; i++) {
-        int fd = session_connect_as(uid);
-
-        if (fs_write_all(fd, frame.data, frame.length - 1) < 0)
-            return is_refused(fd, &pb__ok__descriptor);
+    for (size_t i = 0; i < ARRAY_SIZE(senders); i++) {
+        senders[i] = (struct pollfd){ session_connect_as(uid), POLLIN, 0 };
+        fs_write_all(senders[i].fd, frame.data, frame.length - 1);
+    }
+    /* The one that is cut off may have sent all it had by then. */
+    poll(senders, ARRAY_SIZE(senders), 20000);
+    for (size_t i = 0; i < ARRAY_SIZE(senders); i++) {
+        if (senders[i].revents)
+            return is_refused(senders[i].fd, &pb__ok__descriptor);
     }
     return false;
 }
