@@ -21,6 +21,7 @@ strike() {
     LAB_DEADLINE=1500 on_head "$FAULTS/rounds" "$LAB" "$@" 3>&- </dev/null >struck || { cat struck && return 1; }
     sed "s/^/# /" struck >&3
     lab fault head-start
+    [[ -s strikes ]]
 }
 
 all_jobs() { on_head sacct --allusers --allocations --noheader --parsable2 --format="$1" "${@:2}"; }

@@ -9,8 +9,6 @@
 
 #include <ctype.h>
 
-#include <ctype.h>
-
 static int parse_parts(char *text, struct selector *selector, struct error *err)
 {
     char *step = text, *tasks = strsep(&step, "."), *job = strsep(&tasks, "_");

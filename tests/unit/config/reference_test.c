@@ -27,10 +27,14 @@ static size_t find_missing(const char *manual, const struct field *field, struct
 
 static void the_reference_has_every_key(UNUSED void **state)
 {
+    /* The first leads to the others for the keys under `files`, `services`, `disks` and `power`. */
+    static const char *const pages[] = { "docs/configuration.md", "docs/services.md",
+                                         "docs/disks.md", "docs/provisioning.md" };
     AUTO_STRBUF struct strbuf manual = { 0 }, missing = { 0 };
     struct error err;
 
-    assert_int_equal(fs_read("docs/configuration.md", 1 << 20, &manual, &err), 0);
+    for (size_t i = 0; i < ARRAY_SIZE(pages); i++)
+        assert_ok(fs_read(pages[i], 1 << 20, &manual, &err), &err);
     assert_true(find_missing(manual.data, &(struct field){ .fields = cluster_fields }, &missing) >
                 200);
     assert_string_equal(strbuf_text(&missing), "");
