@@ -129,6 +129,8 @@ export function startNodes(open) {
         clearTimeout(typing);
         typing = setTimeout(draw, nodes.length > MOST_LARGE ? TYPING_PAUSE_MS : 0);
     };
-    byId('filter').onkeydown = ({key}) =>
-        key === 'Enter' && byId('grid').querySelector('button:not([hidden])')?.click();
+    byId('filter').onkeydown = ({key}) => {
+        if (key === 'Enter')
+            byId('grid').querySelector('button:not([hidden])')?.click();
+    };
 }

@@ -343,6 +343,7 @@ int main(void)
         cmocka_unit_test(only_the_hardwares_xids_are_fatal),
     };
 
+    setenv("HWLOC_PLUGINS_PATH", "/nonexistent", 1); /* a node has none */
     nvml_program = spawn_sibling("../../../../bin/drover-nvml");
     nvml_library = spawn_sibling("../../../../tests/libnvidia-ml.so.1");
     return cmocka_run_group_tests(tests, NULL, NULL);
