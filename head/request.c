@@ -43,12 +43,6 @@ void request_fail(struct request *request, const struct error *err)
     request_free(request);
 }
 
-void request_forward(struct request *request, const struct frame *reply)
-{
-    pending_forward(request->pending, reply);
-    request_free(request);
-}
-
 void request_delegate(struct request *request, struct conn *link, const struct frame *frame)
 {
     pending_delegate(request->pending, link, frame);

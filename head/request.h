@@ -52,7 +52,6 @@ struct handler {
 /* Each frees the request, and is safe after its caller has gone. A NULL reply sends Ok. */
 void request_reply(struct request *request, const ProtobufCMessage *reply);
 void request_fail(struct request *request, const struct error *err);
-void request_forward(struct request *request, const struct frame *reply);
 /* Has the peer of `link` answer, by sending it `frame`. The call ends if the caller goes. */
 void request_delegate(struct request *request, struct conn *link, const struct frame *frame);
 /*

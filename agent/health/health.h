@@ -23,7 +23,7 @@ struct health_check {
     bool (*applies)(const struct agent *agent); /* NULL is always */
     /*
      * On a thread. It may hang: it then fails after `timeout_s`, and does not run again until it
-     * has returned. health_run_all may run it beside its periodic run.
+     * has returned.
      */
     int (*run)(const struct health_context *context, struct error *err);
     /* In place of `run`: on the loop. It calls health_finish once, now or later. */
@@ -42,18 +42,6 @@ void health_if_late(const struct health_context *context, const char *format, ..
 
 /* What the node is set up with, which lags behind agent->setup while it is stale. */
 const Pb__NodeSetup *health_setup(const struct agent *agent);
-
-/* `failure` is NULL if every check passed, and otherwise valid during the call. */
-typedef void health_verdict_fn(const char *failure, void *arg);
-
-/*
- * Runs every check now in `root`, which need not be the node's. The node's own health stays as it
- * is. `done` never runs from inside the call. Only once the node has been set up.
- */
-void health_run_all(struct agent *agent, const char *root, health_verdict_fn *done, void *arg);
-/* The same for a root that has been given another setup than the node's. */
-void health_run_all_with(struct agent *agent, const char *root, const Pb__NodeSetup *setup,
-                         health_verdict_fn *done, void *arg);
 
 /* Brings the node's own checks forward, after something that may have changed their results. */
 void health_recheck(struct agent *agent);

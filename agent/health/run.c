@@ -3,7 +3,6 @@
 #include "agent/boot/state.h"
 #include "agent/health/checks.h"
 #include "base/clock.h"
-#include "base/strlist.h"
 #include "base/text.h"
 #include "base/units.h"
 #include "base/workers.h"
@@ -25,13 +24,6 @@ struct run {
     int result;
     struct error failure;
     char *if_late; /* under late_lock */
-};
-
-struct round {
-    size_t unfinished;
-    struct strlist failures;
-    health_verdict_fn *done;
-    void *arg;
 };
 
 static pthread_mutex_t late_lock = PTHREAD_MUTEX_INITIALIZER;
@@ -192,46 +184,4 @@ void health_start(struct agent *agent, const struct planned_check *planned, cons
     if (!threads)
         threads = workers_new(agent->base, MAX_THREADS);
     workers_submit(threads, work, finish, run);
-}
-
-static void round_verdict(UNUSED int result, const char *failure, void *arg)
-{
-    struct round *round = arg;
-
-    if (failure)
-        strlist_add(&round->failures, failure);
-    if (--round->unfinished)
-        return;
-
-    AUTO_FREE char *failures = strlist_join(&round->failures, "; ");
-
-    round->done(round->failures.count ? failures : NULL, round->arg);
-    strlist_free(&round->failures);
-    free(round);
-}
-
-static void round_started(UNUSED int fd, UNUSED short what, void *round)
-{
-    round_verdict(0, NULL, round);
-}
-
-void health_run_all_with(struct agent *agent, const char *root, const Pb__NodeSetup *setup,
-                         health_verdict_fn *done, void *arg)
-{
-    static const struct health_listener listener = { .verdict = round_verdict };
-    struct round *round = xmalloc(sizeof(*round));
-    size_t count;
-    AUTO_FREE struct planned_check *plan = health_plan(agent, &count);
-
-    *round = (struct round){ .unfinished = count + 1, .done = done, .arg = arg };
-    event_base_once(agent->base, -1, EV_TIMEOUT, round_started, round, NULL);
-    for (size_t i = 0; i < count; i++) {
-        health_start(agent, &plan[i], root, setup, &listener, round);
-        message_free(plan[i].setup);
-    }
-}
-
-void health_run_all(struct agent *agent, const char *root, health_verdict_fn *done, void *arg)
-{
-    health_run_all_with(agent, root, health_setup(agent), done, arg);
 }
