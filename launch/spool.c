@@ -107,7 +107,7 @@ static int remove_traces(const char *folder)
     DIR *dir = opendir(folder);
     int failure = dir ? 0 : errno;
 
-    for (struct dirent *entry; !failure && (entry = readdir(dir));) {
+    for (struct dirent *entry; dir && !failure && (entry = readdir(dir));) {
         const char *name = entry->d_name;
 
         if (name[0] != '.' && !streq(name, SPOOL_LAUNCH) && !streq(name, SPOOL_SOCKET) &&

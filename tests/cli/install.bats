@@ -24,7 +24,7 @@ bash_offers() {
 # The same, with stand-ins for zsh's own functions that show what they are given.
 zsh_offers() {
     zsh -fc 'file=$1; shift; words=("$@") CURRENT=$# PREFIX=$words[-1]
-        _describe() { print -l ${(P)2} }; () { source $file }' - "$ROOT/share/zsh/site-functions/_$1" "$@"
+        _describe() { print -l -- ${(P)2} }; () { source $file }' - "$ROOT/share/zsh/site-functions/_$1" "$@"
 }
 
 @test "the installed programs run, and name their release" {
