@@ -3,7 +3,9 @@
 #include "base/error.h"
 #include "base/site.h"
 #include "base/text.h"
+#include "base/xalloc.h"
 
+#include <stdio.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
 #include <sys/un.h>
@@ -45,13 +47,16 @@ int local_listen(const char *path, mode_t mode, struct error *err)
 
     if (other >= 0)
         return error_set(err, EADDRINUSE, "another daemon is listening at %s", path);
-    if (lstat(path, &st) == 0 && S_ISSOCK(st.st_mode))
-        unlink(path);
+    /* An old socket is replaced in one step: a command that finds none does not wait for it. */
+    const bool replaces = lstat(path, &st) == 0 && S_ISSOCK(st.st_mode);
+    AUTO_FREE char *name =
+        xasprintf("%.*s%s", (int)strlen(path) - replaces, path, replaces ? "~" : "");
+    AUTO_CLOSE int fd = open_socket(name, SOCK_NONBLOCK, &address, err);
 
-    AUTO_CLOSE int fd = open_socket(path, SOCK_NONBLOCK, &address, err);
-
-    if (fd >= 0 && (bind(fd, (void *)&address, sizeof(address)) < 0 || chmod(path, mode) < 0 ||
-                    listen(fd, SOMAXCONN) < 0))
+    if (replaces)
+        unlink(name);
+    if (fd >= 0 && (bind(fd, (void *)&address, sizeof(address)) < 0 || chmod(name, mode) < 0 ||
+                    listen(fd, SOMAXCONN) < 0 || (replaces && rename(name, path) < 0)))
         return error_set(err, errno, "cannot listen at %s: %m", path);
     return take_fd(&fd);
 }

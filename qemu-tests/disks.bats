@@ -57,12 +57,12 @@ clock_agrees() {
     local before
     lab fault power-off n1
     before=$(cat "$LAB"/disks/* | cksum)
-    apply_changed 's/serial: second/serial: "*"/'
+    apply_changed 's/serial: second/serial: "*"/' --yes
     lab fault power-on n1
     wait_until 300 says '/fresh: the match is ambiguous' node_field n1 reason
     says "vdb (path pci-0000:00:" node_field n1 reason
     prints "$before" cksum < <(cat "$LAB"/disks/*)
-    apply_changed ''
+    apply_changed '' --yes
     on_head drover node wait --timeout 170 n1
     prints kept on n1 'cat /scratch/a /fresh/a 2>/dev/null; true'
 }

@@ -8,10 +8,10 @@ services_field() { on_head drover services list --json "$1" | jq -r ".[0].$2"; }
 # services_are NODE STATE IMAGE
 services_are() { prints "$2 $3" services_field "$1" 'state + " " + .[0].image'; }
 
-# apply_changed SED: applies the lab's configuration with that change, in place of earlier ones.
+# apply_changed SED [OPTION]: applies the lab's configuration with that change, in place of earlier ones.
 apply_changed() {
     sed "$1" "$LAB/cluster.yaml" >"$BATS_FILE_TMPDIR/changed.yaml"
-    on_head drover apply "$BATS_FILE_TMPDIR/changed.yaml"
+    on_head drover apply "${@:2}" "$BATS_FILE_TMPDIR/changed.yaml"
 }
 
 has_booted_since() { [[ $(node_field "$1" boot_id) != "$2" ]] && node_is "$1" ready; }

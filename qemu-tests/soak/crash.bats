@@ -12,6 +12,8 @@ teardown() {
 every_call() {
     faults_lab 1 16
     strike "$1" 1 1
+    # Threads change the calls' order from round to round, so that sweep can miss the rare kinds.
+    for call in rename fork; do FAULT_CALL=$call strike "$1" 1 1; done
     nothing_is_lost
     for call in sync rename fork send; do grep -qx "$call" strikes; done
 }

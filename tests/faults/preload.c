@@ -28,6 +28,7 @@
 #define REAL(name) ((__typeof__(name) *)dlsym(RTLD_NEXT, #name))
 
 static pthread_mutex_t lock = PTHREAD_RECURSIVE_MUTEX_INITIALIZER_NP;
+static const char *only_call; /* FAULT_CALL: if set, no other kind is counted */
 static pid_t victim;
 static long calls_left;
 static bool fails, loses_power, lies;
@@ -40,6 +41,7 @@ __attribute__((constructor)) static void arm(void)
     if (!fault || !at || !log)
         return;
     victim = getpid();
+    only_call = getenv("FAULT_CALL");
     calls_left = strtol(at, NULL, 10);
     fails = strcmp(fault, "fail") == 0;
     lies = strcmp(fault, "lying-disk") == 0;
@@ -50,7 +52,7 @@ __attribute__((constructor)) static void arm(void)
 /* Counts a call. Returns whether it must fail, with errno set to `code`. */
 static bool strikes(const char *call, int code)
 {
-    if (getpid() != victim)
+    if (getpid() != victim || (only_call && strcmp(call, only_call) != 0))
         return false;
     pthread_mutex_lock(&lock);
 
