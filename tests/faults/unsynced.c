@@ -88,9 +88,14 @@ static char *absolute(int folder, const char *name)
 
 void unsynced_rename(int from_folder, const char *from, int to_folder, const char *to)
 {
+    struct stat st = { 0 };
+
+    /* A daemon's socket is on no disk. */
+    if (fstatat(from_folder, from, &st, AT_SYMLINK_NOFOLLOW) == 0 && S_ISSOCK(st.st_mode))
+        return;
+
     struct change *change = allocate(sizeof(*change));
     char *folder = absolute(to_folder, to);
-    struct stat st = { 0 };
 
     stat(dirname(folder), &st);
     free(folder);
