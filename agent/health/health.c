@@ -195,8 +195,8 @@ static struct watch *watch_for(struct agent *agent, const struct planned_check *
     return watch;
 }
 
-/* Returns how many checks there are now. */
-static size_t follow_plan(struct agent *agent)
+/* With `restart`, the checks that have not changed run now too. */
+static void follow_plan(struct agent *agent, bool restart)
 {
     struct health *health = agent->health;
     size_t count;
@@ -207,6 +207,8 @@ static size_t follow_plan(struct agent *agent)
     for (size_t i = 0; i < count; i++) {
         watches[i] = watch_for(agent, &plan[i]);
         results[i] = watches[i]->result;
+        if (restart)
+            bring_forward(watches[i]);
     }
     for (size_t i = 0; i < health->report.n_checks; i++) {
         struct watch *left = health->watches[i];
@@ -224,21 +226,12 @@ static size_t follow_plan(struct agent *agent)
     health->watches = watches;
     health->report.checks = results;
     health->report.n_checks = count;
-    return count;
-}
-
-static void restart_checks(struct agent *agent)
-{
-    const size_t count = follow_plan(agent);
-
-    for (size_t i = 0; i < count; i++)
-        bring_forward(agent->health->watches[i]);
 }
 
 void health_recheck(struct agent *agent)
 {
     if (agent->health->active)
-        restart_checks(agent);
+        follow_plan(agent, true);
     publish(agent, false);
 }
 
@@ -250,7 +243,7 @@ Pb__Health *health_report(struct agent *agent)
         return &health->report;
     health->active = agent->status.ready;
     if (health->active)
-        restart_checks(agent);
+        follow_plan(agent, true);
     health->report.complete = health->active && is_settled(health);
     return &health->report;
 }
@@ -259,7 +252,7 @@ static void setup_changed(struct agent *agent)
 {
     if (!agent->health->active)
         return;
-    follow_plan(agent);
+    follow_plan(agent, false);
     publish(agent, false);
 }
 
