@@ -13,23 +13,6 @@ struct resolver {
     struct error *err;
 };
 
-/* A list has an item for each node of the range. */
-static int pick(const struct resolver *r, const struct value **value)
-{
-    const struct value *list = *value;
-
-    if (list->kind != VALUE_LIST)
-        return 0;
-    if (list->count != r->place->count) {
-        value_error(r->err, list, "this list has %zu item%s, but '%.100s' is %zu node%s",
-                    list->count, plural(list->count), r->place->key->text, r->place->count,
-                    plural(r->place->count));
-        return error_hint(r->err, "give one for each node");
-    }
-    *value = value_item(list, r->place->index);
-    return 0;
-}
-
 static int claim(const struct resolver *r, struct map *claims, const void *key, size_t size,
                  const char *what, const char *text, const struct value *at)
 {
@@ -49,7 +32,7 @@ static int resolve_mac(const struct resolver *r, const struct value *value)
 {
     uint64_t mac;
 
-    if (pick(r, &value) < 0)
+    if (range_pick(r->place, value, &value, r->err) < 0)
         return error_result(r->err);
     if (mac_parse_number(value->text, &mac, r->err) < 0)
         return value_locate(r->err, value);
@@ -67,7 +50,7 @@ static int resolve_address(const struct resolver *r, const struct value *value)
     size_t step = value->kind == VALUE_LIST ? 0 : r->place->index;
     uint32_t address;
 
-    if (pick(r, &value) < 0)
+    if (range_pick(r->place, value, &value, r->err) < 0)
         return error_result(r->err);
     if (ipv4_parse(value->text, &address, r->err) < 0)
         return value_locate(r->err, value);
@@ -96,7 +79,7 @@ static int resolve_address6(const struct resolver *r, const struct value *value)
     size_t step = value->kind == VALUE_LIST ? 0 : r->place->index;
     struct ip_address address;
 
-    if (pick(r, &value) < 0)
+    if (range_pick(r->place, value, &value, r->err) < 0)
         return error_result(r->err);
     if (ip_parse(value->text, &address, r->err) < 0)
         return value_locate(r->err, value);
@@ -116,7 +99,7 @@ static int resolve_guid(const struct resolver *r, const struct value *value)
 {
     uint64_t *guid = &r->interface->guid;
 
-    if (pick(r, &value) < 0)
+    if (range_pick(r->place, value, &value, r->err) < 0)
         return error_result(r->err);
     if (parse_guid(field_find(interface_fields, "guid"), value->text, guid, r->err) < 0)
         return value_locate(r->err, value);

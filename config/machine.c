@@ -129,22 +129,6 @@ char *serial_key(const char *serial)
     return xstrdup(key);
 }
 
-/* Gives this node's item of a list, or the one value that the whole range has; NULL if absent. */
-static int pick(const struct resolver *r, const struct value *list, const struct value **item)
-{
-    *item = list;
-    if (!list || list->kind != VALUE_LIST)
-        return 0;
-    if (list->count != r->place->count) {
-        value_error(r->err, list, "this list has %zu item%s, but '%.100s' is %zu node%s",
-                    list->count, plural(list->count), r->place->key->text, r->place->count,
-                    plural(r->place->count));
-        return error_hint(r->err, "give one for each node");
-    }
-    *item = value_item(list, r->place->index);
-    return 0;
-}
-
 /* No two nodes may have the same `what`, whatever its case. */
 static int claim(const struct resolver *r, const char *what, const char *text,
                  const struct value *at)
@@ -214,9 +198,10 @@ static int resolve_match(const struct resolver *r, const struct value *map)
     const struct value *serial, *uuid, *port, *port_switch;
     struct match_config *match = &r->node->match;
 
-    if (pick(r, value_get(map, "serial"), &serial) < 0 ||
-        pick(r, value_get(map, "uuid"), &uuid) < 0 || pick(r, value_get(map, "port"), &port) < 0 ||
-        pick(r, value_get(map, "switch"), &port_switch) < 0 ||
+    if (range_pick(r->place, value_get(map, "serial"), &serial, r->err) < 0 ||
+        range_pick(r->place, value_get(map, "uuid"), &uuid, r->err) < 0 ||
+        range_pick(r->place, value_get(map, "port"), &port, r->err) < 0 ||
+        range_pick(r->place, value_get(map, "switch"), &port_switch, r->err) < 0 ||
         (serial && resolve_serial(r, serial) < 0) || (uuid && resolve_uuid(r, uuid) < 0) ||
         (port && count_port(r, port, &match->port) < 0))
         return error_result(r->err);
@@ -296,8 +281,10 @@ static int resolve_power(const struct resolver *r, const struct value *map)
     power->verify = true;
     if (schema_store(&r->cluster->store->pool, power_fields, r->place->key, map, power, r->err) <
             0 ||
-        pick(r, addresses, &address) < 0 || pick(r, value_get(map, "mac"), &mac) < 0 ||
-        pick(r, value_get(map, "pin"), &pin) < 0 || (mac && resolve_bmc_mac(r, mac) < 0))
+        range_pick(r->place, addresses, &address, r->err) < 0 ||
+        range_pick(r->place, value_get(map, "mac"), &mac, r->err) < 0 ||
+        range_pick(r->place, value_get(map, "pin"), &pin, r->err) < 0 ||
+        (mac && resolve_bmc_mac(r, mac) < 0))
         return error_result(r->err);
     power->pin = pin ? pin->text : NULL;
     if (power->type == POWER_IPMI && power->user && strlen(power->user) > MAX_IPMI_USER)

@@ -7,6 +7,21 @@
 /* x86 takes 2048 bytes, and Drover's own arguments need some of them. */
 #define MAX_KERNEL_ARGS_LENGTH 1536
 
+int range_pick(const struct range_place *place, const struct value *list, const struct value **item,
+               struct error *err)
+{
+    *item = list;
+    if (!list || list->kind != VALUE_LIST)
+        return 0;
+    if (list->count != place->count) {
+        value_error(err, list, "this list has %zu item%s, but '%.100s' is %zu node%s", list->count,
+                    plural(list->count), place->key->text, place->count, plural(place->count));
+        return error_hint(err, "give one for each node");
+    }
+    *item = value_item(list, place->index);
+    return 0;
+}
+
 static int compare_mounts(const void *a, const void *b)
 {
     return strcmp(((const struct mount_config *)a)->path, ((const struct mount_config *)b)->path);

@@ -26,6 +26,10 @@ struct range_place {
     size_t index, count;
 };
 
+/* Gives this node's item of a list, or the one value that the whole range has; NULL if absent. */
+int range_pick(const struct range_place *place, const struct value *list, const struct value **item,
+               struct error *err);
+
 /* In the order that they depend on each other. */
 int resolve_networks(struct cluster *cluster, struct error *err);
 int resolve_profiles(struct cluster *cluster, struct error *err);

@@ -32,62 +32,26 @@ static int http_get(const char *url, struct strbuf *body, struct error *err)
     return spawn_capture(&curl, body, err);
 }
 
-static void read_script_line(char *line, struct boot_script *script, struct strbuf *echoed)
-{
-    AUTO_STRLIST struct strlist words = { 0 };
-    size_t url = 1;
-
-    strlist_split(&words, line, " ");
-    if (words.count > 1 && streq(words.items[0], "echo"))
-        strbuf_printf(echoed, "%s%s", echoed->length ? " " : "", strchr(line, ' ') + 1);
-    while (url < words.count && !starts_with(words.items[url], "http://"))
-        url++;
-    if (url >= words.count)
-        return;
-    if (streq(words.items[0], "initrd"))
-        strlist_add(&script->initrd_urls, words.items[url]);
-    if (streq(words.items[0], "kernel") && !script->kernel_url) {
-        size_t end = url + 1;
-
-        while (end < words.count && !streq(words.items[end], "||"))
-            end++;
-        script->kernel_url = xstrdup(words.items[url]);
-        script->arguments =
-            strlist_join(&(struct strlist){ words.items + url + 1, end - url - 1 }, " ");
-    }
-}
-
 int boot_script_fetch(const struct lab *lab, const struct node_config *node,
-                      struct boot_script *script, struct error *err)
+                      struct kexec_script *script, struct error *err)
 {
     const struct interface_config *boot = node_boot_interface(node);
     AUTO_FREE char *url =
         xasprintf("http://%s:%d/boot/script?mac=%s&card=%s", ipv4_text(boot->network->head).text,
                   SITE_PORT_BOOT, boot->mac, lab_card(lab, node)->bus_id);
-    AUTO_STRBUF struct strbuf text = { 0 }, echoed = { 0 };
-    AUTO_STRLIST struct strlist lines = { 0 };
+    AUTO_STRBUF struct strbuf text = { 0 };
 
     if (http_get(url, &text, err) < 0)
         return error_prefix(err, "the head gives no boot script for %s", node->name);
-    strlist_split(&lines, strbuf_text(&text), "\r\n");
-    for (size_t i = 0; i < lines.count; i++)
-        read_script_line(lines.items[i], script, &echoed);
-    if (!script->kernel_url)
-        return error_set(err, EPERM, "%s cannot boot: %s", node->name, strbuf_text(&echoed));
+    if (kexec_parse_script(strbuf_text(&text), script, err) < 0)
+        return error_prefix(err, "%s cannot boot", node->name);
     return 0;
-}
-
-void boot_script_free(struct boot_script *script)
-{
-    free(script->kernel_url);
-    free(script->arguments);
-    strlist_free(&script->initrd_urls);
 }
 
 int kernel_download(const struct lab *lab, const struct node_config *node, const char *stem,
                     struct boot_download *files, struct error *err)
 {
-    AUTO(boot_script_free) struct boot_script script = { 0 };
+    AUTO_KEXEC_SCRIPT struct kexec_script script = { 0 };
     AUTO_STRBUF struct strbuf kernel = { 0 }, initrd = { 0 };
 
     if (boot_script_fetch(lab, node, &script, err) < 0 ||

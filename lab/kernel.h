@@ -1,20 +1,14 @@
 /* A node's kernel, fetched from the head as iPXE would. These need the lab's network namespace. */
 #pragma once
 #include "lab/lab.h"
+#include "nodeboot/kexec.h"
 
 #define QEMU_PROGRAM "qemu-system-x86_64"
 #define QEMU_BARE_OPTIONS "-nodefaults", "-no-user-config", "-display", "none"
 
-struct boot_script {
-    char *kernel_url;
-    char *arguments;
-    struct strlist initrd_urls;
-};
-
 /* Fails with -EPERM and the head's reason if it refuses the node, and otherwise may pass later. */
 int boot_script_fetch(const struct lab *lab, const struct node_config *node,
-                      struct boot_script *script, struct error *err);
-void boot_script_free(struct boot_script *script);
+                      struct kexec_script *script, struct error *err);
 
 struct boot_download {
     char *kernel, *initrd; /* paths */

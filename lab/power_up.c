@@ -57,7 +57,7 @@ static int await_boot_script(const struct lab *lab, const struct node_config *no
     int64_t deadline_ms = clock_steady_ms() + (int64_t)timeout_s(lab) * 1000;
 
     for (;;) {
-        AUTO(boot_script_free) struct boot_script script = { 0 };
+        AUTO_KEXEC_SCRIPT struct kexec_script script = { 0 };
         int result = boot_script_fetch(lab, node, &script, err);
 
         if (result == 0 || result == -EPERM || result == -ENOENT || clock_steady_ms() > deadline_ms)

@@ -3,6 +3,7 @@
 #include "base/strbuf.h"
 #include "base/xalloc.h"
 #include "cli/drover/commands.h"
+#include "cli/drover/node_call.h"
 #include "cli/drover/node_info.h"
 
 #define DEFAULT_FANOUT 256
@@ -45,16 +46,7 @@ static void print_lines(struct target *target, int stream, ProtobufCBinaryData d
 static int send_to(struct run *run, size_t index, const ProtobufCMessage *message,
                    struct error *err)
 {
-    AUTO_STRBUF struct strbuf body = { 0 };
-    Pb__Packed packed = PB__PACKED__INIT;
-    Pb__NodeCall call = PB__NODE_CALL__INIT;
-
-    message_pack(message, &body);
-    packed.name = (char *)message->descriptor->short_name;
-    packed.body = message_bytes(&body);
-    call.node = (char *)run->targets[index].name;
-    call.request = &packed;
-    return wire_send(run->client.fd, FRAME_REQUEST, index, &call.base, err);
+    return node_call_send(run->client.fd, index, run->targets[index].name, message, err);
 }
 
 static void finish(struct run *run, struct target *target, const char *failure)

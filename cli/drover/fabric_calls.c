@@ -4,24 +4,10 @@
 #include "base/map.h"
 #include "base/strbuf.h"
 #include "base/xalloc.h"
+#include "cli/drover/node_call.h"
 #include "cli/drover/node_info.h"
 
 #define FANOUT 256
-
-static int send_call(struct client *client, const struct fabric_call *call, uint32_t id,
-                     struct error *err)
-{
-    AUTO_STRBUF struct strbuf body = { 0 };
-    Pb__Packed packed = PB__PACKED__INIT;
-    Pb__NodeCall outer = PB__NODE_CALL__INIT;
-
-    message_pack(call->request, &body);
-    packed.name = (char *)call->request->descriptor->short_name;
-    packed.body = message_bytes(&body);
-    outer.node = (char *)call->node;
-    outer.request = &packed;
-    return wire_send(client->fd, FRAME_REQUEST, id, &outer.base, err);
-}
 
 static int take_reply(struct client *client, struct fabric_call *calls, size_t sent,
                       const ProtobufCMessageDescriptor *reply_type, struct error *err)
@@ -47,7 +33,8 @@ int fabric_call_all(struct client *client, struct fabric_call *calls, size_t cou
 {
     for (size_t next = 0, open = 0; next < count || open;) {
         if (next < count && open < FANOUT) {
-            if (calls[next].request && send_call(client, &calls[next], next, err) < 0)
+            if (calls[next].request &&
+                node_call_send(client->fd, next, calls[next].node, calls[next].request, err) < 0)
                 return error_result(err);
             open += calls[next++].request != NULL;
         } else {

@@ -4,6 +4,7 @@
 #include "base/strbuf.h"
 #include "base/units.h"
 #include "cli/drover/commands.h"
+#include "cli/drover/node_call.h"
 #include "proto/client.h"
 #include "proto/core.pb-c.h"
 #include "proto/nodelog.pb-c.h"
@@ -148,21 +149,6 @@ struct session {
     bool writing, resized, input_ended;
 };
 
-static int send_to_node(const struct session *session, uint32_t id, const ProtobufCMessage *message,
-                        struct error *err)
-{
-    AUTO_STRBUF struct strbuf body = { 0 };
-    Pb__Packed packed = PB__PACKED__INIT;
-    Pb__NodeCall call = PB__NODE_CALL__INIT;
-
-    message_pack(message, &body);
-    packed.name = (char *)message->descriptor->short_name;
-    packed.body = message_bytes(&body);
-    call.node = (char *)session->node;
-    call.request = &packed;
-    return wire_send(session->client->fd, FRAME_REQUEST, id, &call.base, err);
-}
-
 static int send_input(struct session *session, bool typed, struct error *err)
 {
     Pb__ShellWrite input = PB__SHELL_WRITE__INIT;
@@ -180,7 +166,7 @@ static int send_input(struct session *session, bool typed, struct error *err)
     session->input_ended |= input.end;
     session->resized = false;
     session->writing = true;
-    return send_to_node(session, WRITE_ID, &input.base, err);
+    return node_call_send(session->client->fd, WRITE_ID, session->node, &input.base, err);
 }
 
 /* Sets *status once the shell has ended. */
@@ -205,7 +191,7 @@ static int take_output(struct session *session, int *status, struct error *err)
         return 0;
     }
     more.handle = session->handle = output->handle;
-    return send_to_node(session, READ_ID, &more.base, err);
+    return node_call_send(session->client->fd, READ_ID, session->node, &more.base, err);
 }
 
 static int join_shell(struct session *session, struct error *err)
@@ -255,7 +241,8 @@ static int shell(const struct invocation *call, struct error *err)
     start.term = getenv("TERM") ?: "";
     start.rows = window.ws_row;
     start.columns = window.ws_col;
-    if (client_connect(&client, err) < 0 || send_to_node(&session, READ_ID, &start.base, err) < 0)
+    if (client_connect(&client, err) < 0 ||
+        node_call_send(session.client->fd, READ_ID, session.node, &start.base, err) < 0)
         return error_result(err);
     return join_shell(&session, err);
 }
