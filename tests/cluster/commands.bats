@@ -174,6 +174,8 @@ placed() { user1 srun -l "$@" printenv SLURMD_NODENAME | sort -n | cut -d' ' -f2
     prints user1 as_user user2 sacct -aXnP -S now-1hour --name=counted -o user
 }
 
+sprio_agrees_with_squeue() { prints "$(listed "$1" '%i %Q')" user1 sprio -h -o '%i %Y'; }
+
 @test "a waiting job has a cause, an expected start and a priority, also seen from a node" {
     local blocker job
     blocker=$(submit -p short -n2 -t 5 --wrap 'sleep 60')
@@ -181,7 +183,8 @@ placed() { user1 srun -l "$@" printenv SLURMD_NODENAME | sort -n | cut -d' ' -f2
     job=$(submit -p short -t 5 --wrap true)
     run -0 user1 srun -w n2 drover job why "$job"
     [[ $output == *"PENDING: Resources"*"Cause: "*"Expected start: $(listed "$blocker" %e) on n1"* ]]
-    prints "$(listed "$job" '%i %Q')" user1 sprio -h -o '%i %Y'
+    # A charge that falls between the two commands changes the fair share.
+    wait_until 30 sprio_agrees_with_squeue "$job"
 }
 
 @test "shares, members and usage are listed by account" {
