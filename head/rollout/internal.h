@@ -13,6 +13,8 @@
 
 struct request;
 
+#define SWITCH_PATIENCE_S 60 /* for a node that goes down in the middle of a switch */
+
 #define STAGE(name) PB__MOVE_STAGE__MOVE_##name
 #define ROLLOUT(name) PB__ROLLOUT_STATE__ROLLOUT_##name
 #define TRIAL(name) PB__MOVE_RECORD__TRIAL__##name
@@ -106,9 +108,7 @@ void plan_node(struct node *node, const Pb__ImageRef *to, plan_fn *done, void *a
 void move_take_plan(struct move *move, const struct plan *plan);
 
 /* move.c */
-void move_step(struct move *move);
 void move_enter(struct move *move, Pb__MoveStage stage, const char *detail);
-void move_admit(struct move *move, bool canary);
 void move_pin(struct move *move);
 /* Its node, if that still has the version that the move gave it in place of another; or NULL. */
 const struct node *move_undoable_on(const struct move *move);
@@ -120,6 +120,20 @@ void move_give_up(struct move *move, const char *outcome); /* ends the way back 
 typedef void move_reply_fn(struct move *move, const struct frame *reply);
 void move_ask(struct move *move, const ProtobufCMessage *request, move_reply_fn *answered);
 void move_settle_node(struct node *node);
+/* For any other wait. The move is `asking` until the ticket is redeemed. */
+struct ticket *ticket_new(struct move *move, move_reply_fn *answered);
+/* Frees the ticket. NULL if the move has gone on without it. */
+struct move *ticket_redeem(struct ticket *ticket);
+const char *move_activity(const struct move *move);
+bool move_is_overdue(const struct move *move);
+bool node_has_been_down_for(const struct node *node, int64_t seconds);
+
+/* step.c */
+void move_step(struct move *move);
+void move_admit(struct move *move, bool canary);
+
+/* back.c */
+void back_step(struct move *move);
 
 /* trial.c */
 void trial_step_rebooting(struct move *move);

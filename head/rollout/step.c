@@ -1,0 +1,224 @@
+/*
+ * Takes one node through its stages. Each step looks only at the stored record and at the node, and
+ * may run any number of times, so a restart of the head or of the agent needs nothing special.
+ */
+#include "base/text.h"
+#include "base/units.h"
+#include "head/jobs/image.h"
+#include "head/node_setup.h"
+#include "head/rollout/internal.h"
+#include "proto/reimage.pb-c.h"
+
+#define RESTART_PATIENCE_S 5 /* an agent that restarts does not make its node one that is away */
+
+/* Returns whether it is up. */
+static bool await_node(struct move *move)
+{
+    const struct node *node = move->node;
+    bool booting =
+        node->state == NODE_BOOTING && (!node->link || !node->status || !node->status->ready);
+
+    if (node_has_been_down_for(node, RESTART_PATIENCE_S) || booting) {
+        move->record->way = WAY(AT_BOOT);
+        move->record->canary = false;
+        field_set_text(&move->record->why, "it was not up");
+        move_enter(move, STAGE(AWAY), NULL);
+    }
+    return node_is_up(node);
+}
+
+static void planned(const struct plan *plan, void *ticket)
+{
+    struct move *move = ticket_redeem(ticket);
+
+    if (move && plan->failure)
+        move_fail(move, "%s", plan->failure->cause);
+    if (!move || plan->way == WAY(UNKNOWN))
+        return;
+
+    Pb__MoveRecord *record = move->record;
+
+    move_take_plan(move, plan);
+    if (plan->kernels_differ && record->from && record->to)
+        store_note_break(move->rollout->head, record->from, record->to);
+    if (plan->way == WAY(NONE)) {
+        move_pin(move);
+        move_enter(move, STAGE(DONE), NULL);
+        return;
+    }
+    /* A node that was away has come back with the old version. */
+    if (move->rollout->record->state == ROLLOUT(DONE))
+        rollout_set_state(move->rollout, ROLLOUT(RUNNING), NULL);
+    /* A reboot would lose what was fetched. */
+    if (way_reboots(plan->way) || image_ref_equal(node_mounted_image(move->node), record->to))
+        move_enter(move, STAGE(QUEUED), NULL);
+    else
+        move_enter(move, record->to ? STAGE(FETCHING) : STAGE(QUEUED), NULL);
+    move_step(move);
+}
+
+static void prefetched(struct move *move, const struct frame *reply)
+{
+    AUTO_MESSAGE Pb__ImagePrefetched *news = NULL;
+    struct error err;
+
+    if (frame_unpack(reply, &pb__image_prefetched__descriptor, &news, &err) < 0) {
+        move_fail(move, "it cannot fetch the new version: %s", err.cause);
+    } else if (news->done) {
+        move_enter(move, STAGE(QUEUED), NULL);
+    } else {
+        /* In tens, so that many nodes fold into few lines. */
+        field_take_text(&move->record->detail,
+                        text_printable(xasprintf("%u%%%s%s", news->percent / 10 * 10,
+                                                 *news->problem ? ", " : "", news->problem)));
+        rollout_touch(move->rollout);
+    }
+}
+
+static void fetch_ahead(struct move *move)
+{
+    Pb__ImagePrefetch request = PB__IMAGE_PREFETCH__INIT;
+
+    request.image = move->record->to;
+    move_ask(move, &request.base, prefetched);
+}
+
+static void begin(struct move *move)
+{
+    Pb__MoveRecord *record = move->record;
+
+    record->was_unhealthy = move->node->fault != NULL;
+    record->by_firmware = record->way == WAY(FIRMWARE);
+    record->trial = way_reboots(record->way) ? TRIAL(OFFERED) : TRIAL(NO_TRIAL);
+    move_enter(move, way_reboots(record->way) ? STAGE(REBOOTING) : STAGE(SWITCHING), NULL);
+}
+
+static void drain(struct move *move)
+{
+    const Pb__RolloutRecord *rollout = move->rollout->record;
+
+    if (rollout->deadline && time(NULL) >= rollout->deadline)
+        jobs_evict(move->node, NULL, INT64_MAX);
+    if (jobs_busy_until(move->node) == 0)
+        begin(move);
+}
+
+void move_admit(struct move *move, bool canary)
+{
+    move->record->canary = canary;
+    if (move->record->way == WAY(IN_PLACE)) {
+        begin(move);
+        return;
+    }
+    move_enter(move, STAGE(DRAINING), NULL);
+    drain(move);
+}
+
+static void switched(struct move *move, const struct frame *reply)
+{
+    struct error err;
+
+    if (frame_unpack(reply, &pb__ok__descriptor, NULL, &err) < 0)
+        move_fail(move, "%s", err.cause);
+    else
+        move_enter(move, STAGE(CHECKING), NULL);
+}
+
+static void order_switch(struct move *move)
+{
+    AUTO_MESSAGE Pb__NodeSetup *setup = node_setup(move->node, false);
+    Pb__NodeSwitch request = PB__NODE_SWITCH__INIT;
+
+    if (move->record->to) {
+        message_free(setup->image);
+        setup->image = message_copy(&move->record->to->base);
+    }
+    request.setup = setup;
+    move_ask(move, &request.base, switched);
+}
+
+static void checked(struct move *move, const struct frame *reply)
+{
+    Pb__MoveRecord *record = move->record;
+    struct error err;
+    const char *failure =
+        frame_unpack(reply, &pb__ok__descriptor, NULL, &err) < 0 ? err.cause : move->node->fault;
+
+    /* A node that was unhealthy anyway says nothing against the version, and nothing for it. */
+    if (failure && !record->was_unhealthy) {
+        move_fail(move, "%s", failure);
+        return;
+    }
+    record->proves = !failure;
+    record->trial = TRIAL(NO_TRIAL);
+    move_pin(move);
+    move_enter(move, STAGE(DONE), failure ? "it is unhealthy, as it was before" : NULL);
+}
+
+static void switch_or_check(struct move *move)
+{
+    const Pb__HealthRun check = PB__HEALTH_RUN__INIT;
+    Pb__MoveRecord *record = move->record;
+    const struct node *node = move->node;
+    bool lost =
+        !streq(node->boot_id, record->boot_id) || node_has_been_down_for(node, SWITCH_PATIENCE_S);
+
+    if (lost && (record->canary || way_reboots(record->way)))
+        move_fail(move, "it went down while %s", move_activity(move));
+    else if (lost)
+        move_enter(move, STAGE(PLANNING), NULL);
+    else if (move_is_overdue(move))
+        move_fail(move, "it was still %s after %s", move_activity(move),
+                  units_duration(move->rollout->record->timeout_s).text);
+    else if (!node_is_up(node) || move->asking)
+        return;
+    else if (record->stage == STAGE(SWITCHING))
+        order_switch(move);
+    else
+        move_ask(move, &check.base, checked);
+}
+
+static void step_before_start(struct move *move)
+{
+    if (move->rollout->record->state > ROLLOUT(DONE) || !await_node(move) || move->asking)
+        return;
+    if (move->record->stage == STAGE(PLANNING))
+        plan_node(move->node, move->record->to, planned, ticket_new(move, NULL));
+    else if (move->record->stage == STAGE(FETCHING))
+        fetch_ahead(move);
+    else if (move->record->stage == STAGE(DRAINING))
+        drain(move);
+}
+
+void move_step(struct move *move)
+{
+    Pb__MoveRecord *record = move->record;
+
+    if (!move->node)
+        return;
+    switch (record->stage) {
+    case STAGE(SWITCHING):
+    case STAGE(CHECKING):
+        switch_or_check(move);
+        break;
+    case STAGE(REBOOTING):
+        trial_step_rebooting(move);
+        break;
+    case STAGE(RETURNING):
+        (way_reboots(record->way) ? trial_step_returning : back_step)(move);
+        break;
+    case STAGE(AWAY):
+        if (node_is_up(move->node))
+            move_enter(move, STAGE(PLANNING), NULL);
+        break;
+    case STAGE(FAILED):
+        if (record->trial != TRIAL(NO_TRIAL) && node_is_up(move->node)) {
+            record->trial = TRIAL(NO_TRIAL);
+            move_save(move);
+        }
+        break;
+    default:
+        if (record->stage <= STAGE(DRAINING))
+            step_before_start(move);
+    }
+}
