@@ -1,10 +1,32 @@
-/* The way back from a switch in place. */
+/*
+ * The way back from a switch in place. A rollout does not wait for ever for a node that is cut off,
+ * but the node then owes its return, and takes no job until it has made it or has booted again.
+ */
 #include "head/rollout/internal.h"
 #include "proto/reimage.pb-c.h"
 
+#define OWING "it does not answer, and will go back before it takes a job"
+
+static void end_return(struct move *move, const char *outcome)
+{
+    Pb__MoveRecord *record = move->record;
+    char *promise = strstr(record->detail, "; " OWING);
+
+    message_free(take_ptr(&record->owed_return));
+    if (promise)
+        *promise = '\0';
+    if (promise || record->stage == STAGE(RETURNING)) {
+        move_give_up(move, outcome);
+        return;
+    }
+    move_save(move);
+    move_hold(move);
+    move_settle_node(move->node);
+}
+
 static void checked_again(struct move *move, UNUSED const struct frame *reply)
 {
-    move_give_up(move, "it is back as it was");
+    end_return(move, "it is back as it was");
 }
 
 static bool is_flapping(const struct node *node)
@@ -28,7 +50,7 @@ static void switched_back(struct move *move, const struct frame *reply)
 
         if (!move->node->drain_reason)
             node_drain(move->node, "a reimage failed, and could not be taken back");
-        move_give_up(move, outcome);
+        end_return(move, outcome);
         return;
     }
     /* Having been the canary for several bad versions is not the node's fault. */
@@ -36,17 +58,51 @@ static void switched_back(struct move *move, const struct frame *reply)
     move_ask(move, &check.base, checked_again);
 }
 
-void back_step(struct move *move)
+static void order_return(struct move *move, char *fingerprint, Pb__ImageRef *image)
 {
     Pb__NodeSwitchBack request = PB__NODE_SWITCH_BACK__INIT;
-    const struct node *node = move->node;
 
-    request.fingerprint = move->record->from_fingerprint;
-    request.image = move->record->from;
-    /* It was never pinned to the new version, so any boot takes it back. */
-    if (move_is_overdue(move) || !streq(node->boot_id, move->record->boot_id) ||
-        node_has_been_down_for(node, SWITCH_PATIENCE_S))
-        move_enter(move, STAGE(FAILED), move->record->detail);
-    else if (node_is_up(node) && !move->asking)
+    request.fingerprint = fingerprint;
+    request.image = image;
+    if (node_is_up(move->node) && !move->asking)
         move_ask(move, &request.base, switched_back);
+}
+
+static void owe_return(struct move *move)
+{
+    Pb__MoveRecord *record = move->record;
+    Pb__MoveRecord__OwedReturn owed = PB__MOVE_RECORD__OWED_RETURN__INIT;
+
+    owed.boot_id = record->boot_id;
+    owed.image = record->from;
+    owed.fingerprint = record->from_fingerprint;
+    record->owed_return = message_copy(&owed.base);
+    move_give_up(move, OWING);
+}
+
+void back_step(struct move *move)
+{
+    Pb__MoveRecord *record = move->record;
+
+    /* It was never pinned to the new version, so any boot takes it back. */
+    if (!streq(move->node->boot_id, record->boot_id))
+        move_enter(move, STAGE(FAILED), record->detail);
+    else if (move_is_overdue(move) || node_has_been_down_for(move->node, SWITCH_PATIENCE_S))
+        owe_return(move);
+    else
+        order_return(move, record->from_fingerprint, record->from);
+}
+
+bool back_collect(struct move *move)
+{
+    Pb__MoveRecord__OwedReturn *owed = move->record->owed_return;
+
+    if (!owed)
+        return false;
+    if (!streq(move->node->boot_id, owed->boot_id)) {
+        end_return(move, "it has booted again since");
+        return false;
+    }
+    order_return(move, owed->fingerprint, owed->image);
+    return node_is_up(move->node);
 }

@@ -134,6 +134,8 @@ void move_admit(struct move *move, bool canary);
 
 /* back.c */
 void back_step(struct move *move);
+/* Has the node make a return that it owes, in any stage. True if the move must wait for that. */
+bool back_collect(struct move *move);
 
 /* trial.c */
 void trial_step_rebooting(struct move *move);

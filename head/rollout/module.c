@@ -45,7 +45,8 @@ static void node_event(struct head *head, struct node *node, enum node_event eve
     /* It has lost what it fetched, and has the configuration in force. */
     if (event == NODE_REBOOTED && move->record->stage <= STAGE(QUEUED))
         move->planned_ms = 0;
-    if (move->record->stage != STAGE(DONE) && move->record->stage != STAGE(SKIPPED))
+    if (move->record->owed_return ||
+        (move->record->stage != STAGE(DONE) && move->record->stage != STAGE(SKIPPED)))
         rollout_touch(move->rollout);
 }
 

@@ -77,13 +77,18 @@ const char *move_activity(const struct move *move)
     }
 }
 
+static bool keeps_jobs_off(const struct move *move)
+{
+    return move_holds_node(move) || move->record->owed_return;
+}
+
 void move_hold(struct move *move)
 {
     AUTO_FREE char *reason =
         xasprintf("rollout %" PRIu64 ": %s", move->rollout->record->id, move_activity(move));
 
     if (move->node)
-        node_hold(move->node, NODE_HOLD_ROLLOUT, move_holds_node(move) ? reason : NULL);
+        node_hold(move->node, NODE_HOLD_ROLLOUT, keeps_jobs_off(move) ? reason : NULL);
 }
 
 void move_settle_node(struct node *node)
@@ -93,7 +98,7 @@ void move_settle_node(struct node *node)
 
     if (!node->link || !node->status || !node->status->unsettled)
         return;
-    if (move && (move_holds_node(move) || (move->record->stage < STAGE(DRAINING) &&
+    if (move && (keeps_jobs_off(move) || (move->record->stage < STAGE(DRAINING) &&
                                            move->rollout->record->state <= ROLLOUT(DONE))))
         return;
     conn_notify(node->link, &settle.base);

@@ -194,7 +194,7 @@ void move_step(struct move *move)
 {
     Pb__MoveRecord *record = move->record;
 
-    if (!move->node)
+    if (!move->node || back_collect(move))
         return;
     switch (record->stage) {
     case STAGE(SWITCHING):

@@ -95,6 +95,15 @@ struct rollout *rollout_find(const struct head *head, uint64_t id, struct error 
     return NULL;
 }
 
+static bool is_owed_a_return(const struct rollout *rollout)
+{
+    for (size_t i = 0; i < rollout->n_moves; i++) {
+        if (rollout->moves[i]->node && rollout->moves[i]->record->owed_return)
+            return true;
+    }
+    return false;
+}
+
 static void forget_old_rollouts(struct head *head)
 {
     struct rollouts *rollouts = head->rollouts;
@@ -106,7 +115,7 @@ static void forget_old_rollouts(struct head *head)
         struct rollout *rollout = rollouts->all[i];
 
         if ((n_left <= MAX_KEPT_ROLLOUTS && n_moves <= MAX_KEPT_MOVES) || !rollout->resting ||
-            rollout->record->state == ROLLOUT(PAUSED)) {
+            rollout->record->state == ROLLOUT(PAUSED) || is_owed_a_return(rollout)) {
             rollouts->all[kept++] = rollout;
             continue;
         }
@@ -120,13 +129,14 @@ static void forget_old_rollouts(struct head *head)
     rollouts->count = kept;
 }
 
-static void replace(struct move *earlier, uint64_t id)
+static void replace(struct move *earlier, struct move *later)
 {
-    AUTO_FREE char *detail = xasprintf("rollout %" PRIu64 " took it over", id);
+    AUTO_FREE char *detail = xasprintf("rollout %" PRIu64 " took it over", later->rollout->record->id);
     Pb__MoveStage stage = earlier->record->stage;
 
     if (stage != STAGE(DONE) && stage != STAGE(FAILED) && stage != STAGE(SKIPPED))
         move_enter(earlier, STAGE(SKIPPED), detail);
+    later->record->owed_return = take_ptr(&earlier->record->owed_return);
     earlier->record->replaced = true;
     earlier->node = NULL;
     move_save(earlier);
@@ -142,7 +152,7 @@ void rollout_enter(struct rollout *rollout)
         struct move *move = rollout->moves[i], *earlier = move_of(move->node);
 
         if (earlier)
-            replace(earlier, rollout->record->id);
+            replace(earlier, move);
         map_put(&rollouts->by_node, move->name, move);
         move_save(move);
     }
