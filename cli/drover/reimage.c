@@ -211,7 +211,7 @@ const struct command reimage_command = {
           0 },
         { "detach", NULL, "return at once; 'drover rollout watch' follows it", 'd' },
         { "deadline", "TIME", "requeue jobs that hold the old version then: 6h, 18:00, now", 0 },
-        { "timeout", "TIME", "for a node's switch or reboot; 15m by default", 0 },
+        { "timeout", "TIME", "for a node's switch, reboot or stalled fetch; 15m by default", 0 },
         { "at-boot", NULL, "only choose the version for the nodes' next boot, with no canary", 0 },
         COMMAND_OPTION_JSON, COMMAND_OPTION_YES),
     .min_args = 1,

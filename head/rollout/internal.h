@@ -31,6 +31,8 @@ struct move {
     bool mid_boot;      /* it was pinned after its node had been given another kernel */
     int64_t planned_ms; /* these are on the steady clock */
     int64_t stuck_ms;   /* since when a stage of its boot has been failing; or 0 */
+    int64_t advanced_ms; /* when its fetching began, or last got further; or 0 */
+    uint32_t fetched_percent;
     char *kind;         /* moves of one kind share a canary */
 };
 

@@ -113,7 +113,8 @@ void move_enter(struct move *move, Pb__MoveStage stage, const char *detail)
     field_take_text(&record->detail, detail ? text_printable(xstrdup(detail)) : NULL);
     move->epoch = ++head->rollouts->last_serial;
     move->asking = move->ordered = move->mid_boot = false;
-    move->stuck_ms = 0;
+    move->stuck_ms = move->advanced_ms = 0;
+    move->fetched_percent = 0;
     if (move_is_under_way(move)) {
         field_set_text(&record->boot_id, move->node->boot_id);
         record->due_ms = clock_wall_ms() + move->rollout->record->timeout_s * 1000;

@@ -2,6 +2,7 @@
  * Takes one node through its stages. Each step looks only at the stored record and at the node, and
  * may run any number of times, so a restart of the head or of the agent needs nothing special.
  */
+#include "base/clock.h"
 #include "base/text.h"
 #include "base/units.h"
 #include "head/jobs/image.h"
@@ -67,6 +68,10 @@ static void prefetched(struct move *move, const struct frame *reply)
     } else if (news->done) {
         move_enter(move, STAGE(QUEUED), NULL);
     } else {
+        if (news->percent > move->fetched_percent) {
+            move->fetched_percent = news->percent;
+            move->advanced_ms = clock_steady_ms();
+        }
         /* In tens, so that many nodes fold into few lines. */
         field_take_text(&move->record->detail,
                         text_printable(xasprintf("%u%%%s%s", news->percent / 10 * 10,
@@ -75,12 +80,21 @@ static void prefetched(struct move *move, const struct frame *reply)
     }
 }
 
+/* A large image may take any time, as long as it gets further. */
 static void fetch_ahead(struct move *move)
 {
+    const int64_t timeout_s = move->rollout->record->timeout_s;
+    const char *last_news = move->record->detail;
     Pb__ImagePrefetch request = PB__IMAGE_PREFETCH__INIT;
 
     request.image = move->record->to;
-    move_ask(move, &request.base, prefetched);
+    if (!move->advanced_ms)
+        move->advanced_ms = clock_steady_ms();
+    if (clock_steady_ms() - move->advanced_ms > timeout_s * 1000)
+        move_fail(move, "its fetching of the new version has stood still for %s, at %s",
+                  units_duration(timeout_s).text, *last_news ? last_news : "0%");
+    else if (!move->asking)
+        move_ask(move, &request.base, prefetched);
 }
 
 static void begin(struct move *move)
@@ -180,13 +194,13 @@ static void switch_or_check(struct move *move)
 
 static void step_before_start(struct move *move)
 {
-    if (move->rollout->record->state > ROLLOUT(DONE) || !await_node(move) || move->asking)
+    if (move->rollout->record->state > ROLLOUT(DONE) || !await_node(move))
         return;
-    if (move->record->stage == STAGE(PLANNING))
-        plan_node(move->node, move->record->to, planned, ticket_new(move, NULL));
-    else if (move->record->stage == STAGE(FETCHING))
+    if (move->record->stage == STAGE(FETCHING))
         fetch_ahead(move);
-    else if (move->record->stage == STAGE(DRAINING))
+    else if (move->record->stage == STAGE(PLANNING) && !move->asking)
+        plan_node(move->node, move->record->to, planned, ticket_new(move, NULL));
+    else if (move->record->stage == STAGE(DRAINING) && !move->asking)
         drain(move);
 }
 

@@ -276,6 +276,21 @@ all_run() { prints "$1 $1 $1 $1" versions; }
     configure
 }
 
+@test "a node whose fetching stands still stops the rollout, and stays as it was" {
+    local old new chunk
+    old=$(version_of n1)
+    new=$(next_version 'head -c 1M /dev/urandom >noise')
+    chunk=$(chunk_file "$(chunk_of default /noise)")
+    mv "$chunk" "$BATS_TEST_TMPDIR/chunk"
+    LAB_DEADLINE=60 run -1 reimage --timeout 3s n1
+    mv "$BATS_TEST_TMPDIR/chunk" "$chunk"
+    [[ $output == *"n1: its fetching of the new version has stood still for 3s"* ]]
+    prints "$old" version_of n1
+    prints ready node_field n1 state
+    reimage @all
+    all_run "$new"
+}
+
 @test "watch draws a screen on a terminal, in colour unless NO_COLOR is set" {
     run -0 on_head env TERM=xterm script -qec 'drover rollout watch' /dev/null
     [[ $output == *$'\e[32m####'*"4 of 4 done"* ]]
