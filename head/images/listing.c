@@ -21,30 +21,40 @@ struct collection {
     struct error err;
 };
 
-/* Whether the node has it mounted, or would boot it again. */
-static bool node_needs(const struct node *node, const struct image_version *version)
+/*
+ * Whether the node has it mounted, or would boot it again. One that is down may only be cut off,
+ * and still read from it; `down_is_off` says that it does not.
+ */
+static bool node_needs(const struct node *node, const struct image_version *version,
+                       bool down_is_off)
 {
-    const Pb__ImageRef *mounted = node->status ? node->status->image : NULL;
+    const Pb__ImageRef *mounted = node_mounted_image(node);
 
-    if (mounted && mounted->version == version->version && streq(mounted->name, version->name))
+    if (mounted && mounted->version == version->version && streq(mounted->name, version->name) &&
+        !(down_is_off && node->state == NODE_DOWN))
         return true;
     return map_get(&node->head->catalog->pins, node->name) == version &&
            (node->state != NODE_DOWN || streq(node->config->image, version->name));
 }
 
-Pb__ImageInfo *listing_describe(struct head *head, const struct image_version *version)
+static char *nodes_that_need(struct head *head, const struct image_version *version,
+                             bool down_is_off)
 {
     AUTO_SELECTION struct node_selection users = { 0 };
+
+    for (size_t i = 0; i < head->cluster->n_nodes; i++) {
+        if (node_needs(nodes_at(head, i), version, down_is_off))
+            *ARRAY_PUSH(users.indexes, users.count) = i;
+    }
+    return cluster_fold_nodes(head->cluster, users.indexes, users.count);
+}
+
+Pb__ImageInfo *listing_describe(struct head *head, const struct image_version *version)
+{
+    AUTO_FREE char *nodes = nodes_that_need(head, version, false);
     AUTO_STRLIST struct strlist damaged = { 0 };
     Pb__ImageRef ref = PB__IMAGE_REF__INIT;
     Pb__ImageInfo info = PB__IMAGE_INFO__INIT;
-
-    for (size_t i = 0; i < head->cluster->n_nodes; i++) {
-        if (node_needs(nodes_at(head, i), version))
-            *ARRAY_PUSH(users.indexes, users.count) = i;
-    }
-
-    AUTO_FREE char *nodes = cluster_fold_nodes(head->cluster, users.indexes, users.count);
 
     damage_list(head, version, &damaged);
     ref.name = version->name;
@@ -97,6 +107,20 @@ static void on_removal_saved(void *arg)
     request_reply(request, NULL);
 }
 
+static int check_nodes(struct head *head, const struct image_version *version, bool force,
+                       struct error *err)
+{
+    AUTO_FREE char *surely = nodes_that_need(head, version, true);
+    AUTO_FREE char *perhaps = nodes_that_need(head, version, force);
+
+    if (!*perhaps)
+        return 0;
+    error_set(err, EBUSY, "image %s@%u is in use on %s", version->name, version->version, perhaps);
+    if (*surely)
+        return error_hint(err, "move those nodes to another with 'drover reimage' first");
+    return error_hint(err, "those nodes are down; add --force if they are off, not just cut off");
+}
+
 int listing_handle_remove(struct request *request, struct error *err)
 {
     const Pb__ImageRemove *message = request->message;
@@ -105,15 +129,7 @@ int listing_handle_remove(struct request *request, struct error *err)
 
     if (!version || db_check_writable(head->db, err) < 0)
         return error_result(err);
-
-    AUTO_MESSAGE Pb__ImageInfo *info = listing_describe(head, version);
-
-    if (*info->nodes) {
-        error_set(err, EBUSY, "image %s@%u is in use on %s", version->name, version->version,
-                  info->nodes);
-        return error_hint(err, "move those nodes to another with 'drover reimage' first");
-    }
-    if (jobs_check_removal(head, version, err) < 0 ||
+    if (check_nodes(head, version, message->force, err) < 0 || jobs_check_removal(head, version, err) < 0 ||
         rollout_check_removal(head, version, message->force, err) < 0)
         return error_result(err);
     log_info("%s removed image %s@%u", request->user->name, version->name, version->version);

@@ -155,7 +155,9 @@ int rollout_check_removal(const struct head *head, const struct image_version *v
     for (struct map_cursor at = map_start(&head->rollouts->by_node); (move = map_next(&at));) {
         const Pb__MoveRecord *record = move->record;
         const Pb__RolloutRecord *rollout = move->rollout->record;
-        bool is_open = move_holds_node(move) || record->trial != TRIAL(NO_TRIAL) ||
+        /* A node that never came back from its trial boot would keep that open for ever. */
+        bool on_trial = record->trial != TRIAL(NO_TRIAL) && !(force && move->node->state == NODE_DOWN);
+        bool is_open = move_holds_node(move) || on_trial ||
                        (rollout->state <= ROLLOUT(PAUSED) && record->stage != STAGE(SKIPPED));
 
         if (is_open && (names(record->from, version) || names(record->to, version))) {

@@ -25,6 +25,6 @@ void rollout_note_files(struct node *node);
 /* Nodes of one cohort have the same kernel and drivers, so each can run any of their versions. */
 uint64_t rollout_cohort(const struct node *node);
 
-/* Fails if a rollout needs that version. With `force`, only being able to undo one is no need. */
+/* Fails if a rollout needs that version. With `force`, an undo or a dead trial boot is no need. */
 int rollout_check_removal(const struct head *head, const struct image_version *version, bool force,
                           struct error *err);

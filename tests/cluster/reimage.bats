@@ -313,6 +313,22 @@ all_run() { prints "$1 $1 $1 $1" versions; }
     user1 drover rollout list
 }
 
+@test "a dead node holds its version only until it is reimaged and --force is given" {
+    local old
+    old=$(version_of n4)
+    lab fault power-off n4
+    wait_until 60 node_is n4 down
+    next_version
+    reimage 'n[1-3]'
+    says "is in use on n4" image remove --yes --force "default@$old"
+    reimage n4
+    says "those nodes are down; add --force" image remove --yes "default@$old"
+    image remove --yes --force "default@$old"
+    lab fault power-on n4
+    on_head drover node wait n4
+    all_run "$(version_of n1)"
+}
+
 @test "lab up on a kept folder gives the nodes what --image names" {
     lab down
     echo 555 >"$ROOT/version"
