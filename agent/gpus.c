@@ -1,6 +1,7 @@
 #include "agent/gpus.h"
 
 #include "agent/boot/stages.h"
+#include "agent/jobs/jobs.h"
 #include "base/fs.h"
 #include "base/kernel_messages.h"
 #include "base/log.h"
@@ -157,7 +158,10 @@ static void looked(void *arg)
                                           : NULL;
     struct error err;
 
-    if (found && streq(look->context->root, look->agent->root))
+    /* With other indexes or files, the next job could be given a GPU that one of these has. */
+    if (found && !loss && !gpu_places_are_kept(known, found) && jobs_are_held(look->agent))
+        loss = xstrdup("its GPUs have changed places, so its jobs must end first");
+    else if (found && streq(look->context->root, look->agent->root))
         adopt(look->agent, &found, loss);
     health_finish(look->context, loss ? error_set(&err, ENODEV, "%s", loss) : 0, &err);
 }

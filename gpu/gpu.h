@@ -23,6 +23,9 @@ Pb__GpuInventory *gpu_survey(const struct gpu_host *host);
 /* Cheap. It differs from the last survey's when another would find something else. Never 0. */
 uint64_t gpu_fingerprint(const struct gpu_host *host);
 
+/* Whether each GPU of `before` has the same index and the same device files in `now`. */
+bool gpu_places_are_kept(const Pb__GpuInventory *before, const Pb__GpuInventory *now);
+
 /* Fails for uncorrected ECC errors, and for memory that needs a reset or a repair. */
 int gpu_check_memory(const struct gpu_host *host, const Pb__GpuInventory *inventory,
                      struct error *err);

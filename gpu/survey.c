@@ -167,6 +167,26 @@ uint64_t gpu_fingerprint(const struct gpu_host *host)
     return hash | 1;
 }
 
+static bool is_same_device(const Pb__Gpu *a, const Pb__Gpu *b)
+{
+    if (!streq(a->bus_id, b->bus_id) || a->n_files != b->n_files)
+        return false;
+    for (size_t i = 0; i < a->n_files; i++) {
+        if (a->files[i]->major != b->files[i]->major || a->files[i]->minor != b->files[i]->minor)
+            return false;
+    }
+    return true;
+}
+
+bool gpu_places_are_kept(const Pb__GpuInventory *before, const Pb__GpuInventory *now)
+{
+    for (size_t i = 0; i < before->n_gpus; i++) {
+        if (i >= now->n_gpus || !is_same_device(before->gpus[i], now->gpus[i]))
+            return false;
+    }
+    return true;
+}
+
 int gpu_check_memory(const struct gpu_host *host, const Pb__GpuInventory *inventory,
                      struct error *err)
 {

@@ -77,6 +77,22 @@ shown() { on_head drover node show --json n1 | jq -c "$1"; }
     [[ $(written back | wc -w) == 4 ]]
 }
 
+@test "GPUs that change places under a job are given to no other until it has ended" {
+    read -r third fourth < <(shown '.hardware.gpu_list[2:][].bus_id' | xargs)
+    submit --gpus=3 --mem=32 --wrap "sh opens >holds; $(gated swapped)"
+    wait_until 120 prints "128 129 130" written holds
+    # Render nodes are numbered in the order in which their cards are bound.
+    as_root "cd /sys/bus/pci/drivers/virtio-pci; echo $third >unbind; echo $fourth >unbind
+        echo $fourth >bind; echo $third >bind"
+    wait_until 60 says "its GPUs have changed places" check
+    job=$(submit --gpus=1 --mem=32 --wrap true)
+    run -1 check
+    job_is "$job" PENDING
+    open_gate swapped
+    wait_until 60 check --release
+    wait_until 120 job_is "$job" COMPLETED
+}
+
 @test "a node that booted with one GPU too few is unhealthy" {
     apply_edited 's/gpus: 4/gpus: 5/'
     wait_until 60 node_is n1 unhealthy

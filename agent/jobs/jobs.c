@@ -53,6 +53,11 @@ static void on_launch(struct agent *agent, void *message, struct pending *reply)
     rooting_launch(agent->jobs->rooting, &setup);
 }
 
+bool jobs_are_held(const struct agent *agent)
+{
+    return map_count(&agent->jobs->attempts.by_name) || rooting_count(agent->jobs->rooting);
+}
+
 static struct conn *shepherd_of(const struct agent *agent, const Pb__Attempt *id)
 {
     const struct held_attempt *attempt = attempts_find(&agent->jobs->attempts, id);

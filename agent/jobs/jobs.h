@@ -3,3 +3,6 @@
 #include "agent/agent.h"
 
 extern const struct agent_module jobs_agent_module;
+
+/* Whether it holds any job, running or about to. */
+bool jobs_are_held(const struct agent *agent);

@@ -138,6 +138,11 @@ bool rooting_is_waiting(const struct rooting *rooting, const Pb__Attempt *id)
     return find(rooting, id) != NULL;
 }
 
+size_t rooting_count(const struct rooting *rooting)
+{
+    return map_count(&rooting->waiting);
+}
+
 bool rooting_defer(struct rooting *rooting, const Pb__Attempt *id, rooting_handler *handler,
                    void *message, struct pending *reply)
 {

@@ -13,6 +13,7 @@ struct rooting *rooting_new(struct attempts *attempts);
 void rooting_launch(struct rooting *rooting, const Pb__ShepherdSetup *setup);
 
 bool rooting_is_waiting(const struct rooting *rooting, const Pb__Attempt *id);
+size_t rooting_count(const struct rooting *rooting); /* of launches that wait */
 
 /* If that attempt waits: true, and `handler` gets the message again when it waits no more. */
 bool rooting_defer(struct rooting *rooting, const Pb__Attempt *id, rooting_handler *handler,

@@ -279,6 +279,29 @@ static void amd_gpus_need_kfd_and_their_render_node(UNUSED void **state)
     assert_contains(err.cause, "1 uncorrected ECC error;");
 }
 
+static void a_gpu_that_comes_late_may_take_the_place_of_another(UNUSED void **state)
+{
+    struct gpu_host host = nvidia_machine();
+
+    shell("touch image/nvml/" A "/lost");
+
+    AUTO_MESSAGE Pb__GpuInventory *second_only = gpu_survey(&host);
+
+    shell("mv image/nvml/" A "/lost image/nvml/" B);
+
+    AUTO_MESSAGE Pb__GpuInventory *first_only = gpu_survey(&host);
+
+    shell("rm image/nvml/" B "/lost");
+
+    AUTO_MESSAGE Pb__GpuInventory *both = gpu_survey(&host);
+
+    assert_true(gpu_places_are_kept(both, both));
+    assert_true(gpu_places_are_kept(first_only, both));
+    assert_false(gpu_places_are_kept(second_only, both));
+    assert_false(gpu_places_are_kept(second_only, first_only));
+    assert_false(gpu_places_are_kept(both, first_only));
+}
+
 static void a_model_gives_its_type(UNUSED void **state)
 {
     static const char *const cases[][2] = {
@@ -339,6 +362,7 @@ int main(void)
         sandbox_test(mixed_gpus_share_no_type_or_feature),
         sandbox_test(only_memory_that_is_bad_now_fails),
         sandbox_test(amd_gpus_need_kfd_and_their_render_node),
+        sandbox_test(a_gpu_that_comes_late_may_take_the_place_of_another),
         cmocka_unit_test(a_model_gives_its_type),
         cmocka_unit_test(only_the_hardwares_xids_are_fatal),
     };
