@@ -16,7 +16,12 @@
 #define PCI_CLASS_3D 0x0302
 #define PCI_CLASS_OTHER_DISPLAY 0x0380
 #define PCI_CLASS_ACCELERATOR 0x1200
-#define AMD_ES1000 0x515e /* the display of many older servers */
+#define INTEL_INTEGRATED "0000:00:02." /* it has a GPU's class when a BMC has the screen */
+
+static const unsigned amd_displays[] = {
+    0x4752, 0x5159, 0x515e, /* Rage XL, Radeon 7000 and ES1000, on the boards of older servers */
+    0x164e, 0x13c0,         /* inside Ryzen 7000 and 9000, and EPYC 4004 and 4005 */
+};
 
 /* By vendor too, as a BMC's or a processor's own display adapter is no GPU for jobs. */
 static const struct {
@@ -131,13 +136,22 @@ static bool answers(const char *dir)
            ids_and_command[1] != UINT32_MAX;
 }
 
+static bool is_only_a_display(enum gpu_vendor vendor, const char *dir)
+{
+    for (size_t i = 0; vendor == GPU_AMD && i < ARRAY_SIZE(amd_displays); i++) {
+        if (read_hex(dir, "device") == amd_displays[i])
+            return true;
+    }
+    return vendor == GPU_INTEL && starts_with(basename(dir), INTEL_INTEGRATED);
+}
+
 static void consider(struct gpu_cards *cards, const char *dir)
 {
     unsigned class = read_hex(dir, "class") >> 8;
 
     for (size_t i = 0; i < ARRAY_SIZE(kinds); i++) {
         if (kinds[i].class != class || kinds[i].id != read_hex(dir, "vendor") ||
-            (kinds[i].vendor == GPU_AMD && read_hex(dir, "device") == AMD_ES1000))
+            is_only_a_display(kinds[i].vendor, dir))
             continue;
 
         struct gpu_card *card = ARRAY_PUSH(cards->items, cards->count);

@@ -279,6 +279,37 @@ static void amd_gpus_need_kfd_and_their_render_node(UNUSED void **state)
     assert_contains(err.cause, "1 uncorrected ECC error;");
 }
 
+static void a_display_adapter_is_no_gpu_even_with_a_render_node(UNUSED void **state)
+{
+    static const struct {
+        const char *card;
+        size_t gpus;
+    } cases[] = {
+        { A " 1a03 2000 030000", 0 },         /* ASPEED */
+        { A " 102b 0536 030000", 0 },         /* Matrox */
+        { A " 1002 4752 030000", 0 },         /* Rage XL */
+        { A " 1002 164e 030000", 0 },         /* in a processor */
+        { "0000:00:02.0 8086 591d 038000", 0 }, /* the same */
+        { A " 8086 0bd5 038000", 1 },
+        { "0000:00:02.0 1af4 1050 038000", 1 },
+    };
+
+    for (size_t i = 0; i < ARRAY_SIZE(cases); i++) {
+        shell("rm -rf sys proc dev image");
+
+        struct gpu_host host = new_machine(0);
+        AUTO_FREE char *script = xasprintf(
+            "set -- %s; card $@; put $pci/$1/drm/renderD128 dev 226:128", cases[i].card);
+
+        shell(script);
+
+        AUTO_MESSAGE Pb__GpuInventory *found = gpu_survey(&host);
+
+        if (found->n_gpus != cases[i].gpus || *found->problem || loaded.count)
+            fail_msg("'%s' gave %zu GPUs: %s", cases[i].card, found->n_gpus, found->problem);
+    }
+}
+
 static void a_gpu_that_comes_late_may_take_the_place_of_another(UNUSED void **state)
 {
     struct gpu_host host = nvidia_machine();
@@ -362,6 +393,7 @@ int main(void)
         sandbox_test(mixed_gpus_share_no_type_or_feature),
         sandbox_test(only_memory_that_is_bad_now_fails),
         sandbox_test(amd_gpus_need_kfd_and_their_render_node),
+        sandbox_test(a_display_adapter_is_no_gpu_even_with_a_render_node),
         sandbox_test(a_gpu_that_comes_late_may_take_the_place_of_another),
         cmocka_unit_test(a_model_gives_its_type),
         cmocka_unit_test(only_the_hardwares_xids_are_fatal),
