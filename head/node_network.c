@@ -67,6 +67,7 @@ static void join_network(Pb__LinkSetup *link, const struct interface_config *int
     field_set_text(&link->network, network->name);
     link->mtu = MAX(link->mtu, network->mtu);
     link->rdma = rdma_of(network);
+    link->service_level = network->type == NETWORK_INFINIBAND ? network->service_level : 0;
     if (interface->address)
         add_address4(link, interface);
     for (size_t i = 0; i < network->n_routes; i++)

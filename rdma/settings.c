@@ -50,6 +50,11 @@ void rdma_job_settings(const Pb__FabricReport *report, struct strlist *env)
         strlist_addf(env, "UCX_IB_PKEY=0x%x", first->setup->tag & PKEY_NUMBER);
         strlist_addf(env, "NCCL_IB_PKEY=%u", first->rdma->pkey_index);
     }
+    /* Neither asks the subnet manager for a path, so neither would learn it there. */
+    if (first->setup->service_level) {
+        strlist_addf(env, "UCX_IB_SL=%u", first->setup->service_level);
+        strlist_addf(env, "NCCL_IB_SL=%u", first->setup->service_level);
+    }
     /* Each takes one index for all ports. Where those differ, it has to choose for itself. */
     if (first->setup->rdma != PB__LINK_SETUP__RDMA__INFINIBAND && one_gid_index) {
         strlist_addf(env, "UCX_IB_GID_INDEX=%u", first->rdma->gid_index);

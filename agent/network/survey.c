@@ -178,6 +178,8 @@ Pb__FabricReport *survey_node(const Pb__NetworkSetup *newest, bool owns_machine)
 
         if (link)
             in_force->links[i]->min_gbps = link->min_gbps;
+        if (link && streq(link->network, in_force->links[i]->network))
+            in_force->links[i]->service_level = link->service_level;
     }
     return survey_links("/sys", in_force ? in_force : newest, owns_machine);
 }

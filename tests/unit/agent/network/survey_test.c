@@ -16,7 +16,7 @@
     "networks:\n"                                                                                  \
     "  mgmt: {subnet: 10.1.0.0/16, head: 10.1.0.1, boot: true}\n"                                  \
     "  roce: {subnet: 10.2.0.0/16, vlan: 20, rdma: roce}\n"                                        \
-    "  ib: {subnet: 10.3.0.0/16, type: infiniband, pkey: 0x8010}\n"                                \
+    "  ib: {subnet: 10.3.0.0/16, type: infiniband, pkey: 0x8010, service_level: 3}\n"              \
     "nodes: {n1: {interfaces: {eth0: {network: mgmt, address: 10.1.0.5}, " interfaces "}}}"
 #define ROCE "eth1: {network: roce, address: 10.2.0.5, min_gbps: 25}"
 #define IB "ib0: {network: ib, address: 10.3.0.5, min_gbps: 100}"
@@ -114,6 +114,8 @@ static void jobs_are_given_infiniband_before_roce(UNUSED void **state)
 
     assert_contains(both, "UCX_NET_DEVICES=mlx5_1:1 ");
     assert_contains(both, "UCX_IB_PKEY=0x10 NCCL_IB_PKEY=2 ");
+    assert_contains(both, "UCX_IB_SL=3 NCCL_IB_SL=3 ");
+    assert_null(strstr(roce, "_IB_SL"));
     assert_null(strstr(both, "UCX_IB_GID_INDEX"));
     assert_contains(roce, "UCX_NET_DEVICES=mlx5_2:1 ");
     assert_contains(roce, "UCX_IB_GID_INDEX=7 ");
