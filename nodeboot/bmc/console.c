@@ -83,6 +83,15 @@ static pid_t start_ipmitool(const struct bmc *bmc, int *terminal, struct error *
                        err);
 }
 
+/* The usual advice is about `power`, which is right as it is if Redfish works. */
+static int explain_need_of_ipmi(struct error *err)
+{
+    if (err->code == EHOSTUNREACH || err->code == ETIMEDOUT || err->code == EACCES)
+        error_record_hint(err, "enable IPMI over LAN (UDP port 623) for the same user and "
+                               "password, or use the BMC's own console");
+    return error_prefix(err, "a console uses IPMI, also with 'type: redfish'");
+}
+
 int console_serve(struct bmc *bmc, int fd, struct error *err)
 {
     AUTO_STRBUF struct strbuf said = { 0 };
@@ -92,7 +101,7 @@ int console_serve(struct bmc *bmc, int fd, struct error *err)
 
     /* This finds the cipher, and explains a wrong password better than a console would. */
     if (ipmi_protocol.get_state(bmc, err) < 0)
-        return bmc->call->redfish ? error_prefix(err, "a console needs IPMI") : error_result(err);
+        return bmc->call->redfish ? explain_need_of_ipmi(err) : error_result(err);
     if (bmc->call->force)
         ipmi_end_console(bmc, &ignored);
 

@@ -177,6 +177,12 @@ orders() { paste -sd, "$MOCK/8443/orders" && : >"$MOCK/8443/orders"; }
     prints "x1: off" power status x1
 }
 
+@test "Redfish: a console says that it needs IPMI" {
+    with_bmc "$(redfish "verify: false")"
+    run -1 on_head drover node console x1 </dev/null
+    [[ $output == *"a console uses IPMI, also with 'type: redfish'"*"IPMI over LAN (UDP port 623)"* ]]
+}
+
 @test "Redfish: a BMC that hangs is given up" {
     wait_until 60 test -e "$MOCK/hang"
     says "x1: the BMC at 127.0.0.1 does not answer in time" cat "$MOCK/hang"
