@@ -4,12 +4,12 @@
 #include "base/site.h"
 #include "base/text.h"
 #include "cli/drover/commands.h"
+#include "cli/drover/node_call.h"
 #include "cli/drover/node_info.h"
 #include "images/hash.h"
 #include "initramfs/builder/cpio.h"
 #include "initramfs/builder/programs.h"
 #include "proto/fields.h"
-#include "proto/packed.h"
 #include "proto/upgrade.pb-c.h"
 
 #include <poll.h>
@@ -43,22 +43,6 @@ static void add_file(const char *path, const char *content, size_t size, void *a
     FIELD_PUSH(campaign->offer, files, file);
 }
 
-static int call_node(struct client *client, const char *node, const ProtobufCMessage *message,
-                     const ProtobufCMessageDescriptor *reply_type, void *reply, struct error *err)
-{
-    AUTO_STRBUF struct strbuf body = { 0 };
-    Pb__NodeCall call = PB__NODE_CALL__INIT;
-    struct frame frame;
-
-    frame_from_message(message, &body, &frame);
-
-    Pb__Packed packed = frame_to_packed(&frame);
-
-    call.node = (char *)node;
-    call.request = &packed;
-    return client_call(client, &call.base, reply_type, reply, err);
-}
-
 static int send_file(const struct campaign *campaign, struct client *client, const char *node,
                      uint64_t handle, uint32_t index, struct error *err)
 {
@@ -74,7 +58,7 @@ static int send_file(const struct campaign *campaign, struct client *client, con
     for (size_t done = 0; done < size; done += piece.data.len) {
         piece.data.data = (uint8_t *)campaign->contents[index] + done;
         piece.data.len = MIN(size - done, PIECE_SIZE);
-        if (call_node(client, node, &piece.base, &pb__ok__descriptor, NULL, err) < 0)
+        if (node_call(client, node, &piece.base, &pb__ok__descriptor, NULL, err) < 0)
             return error_result(err);
     }
     return 0;
@@ -89,7 +73,7 @@ static int await_new_agent(struct client *client, const Pb__NodeInfo *node, uint
     Pb__NodeWait wait = PB__NODE_WAIT__INIT;
 
     probe.handle = handle;
-    while (call_node(client, node->name, &probe.base, &pb__ok__descriptor, NULL, err) < 0) {
+    while (node_call(client, node->name, &probe.base, &pb__ok__descriptor, NULL, err) < 0) {
         if (clock_steady_ms() > deadline_ms) {
             error_record_hint(err, "its jobs go on; 'drover node console' shows what it says");
             return error_prefix(err, "the new agent has not connected");
@@ -116,7 +100,7 @@ static int upgrade_node(const struct campaign *campaign, const Pb__NodeInfo *nod
     AUTO_MESSAGE Pb__UpgradeWanted *wanted = NULL;
     Pb__UpgradeFinish finish = PB__UPGRADE_FINISH__INIT;
 
-    if (call_node(&client, node->name, &campaign->offer->base, &pb__upgrade_wanted__descriptor,
+    if (node_call(&client, node->name, &campaign->offer->base, &pb__upgrade_wanted__descriptor,
                   &wanted, err) < 0)
         return error_result(err);
     if (!wanted->n_files)
@@ -127,7 +111,7 @@ static int upgrade_node(const struct campaign *campaign, const Pb__NodeInfo *nod
     }
     finish.handle = wanted->handle;
 
-    int result = call_node(&client, node->name, &finish.base, &pb__ok__descriptor, NULL, err);
+    int result = node_call(&client, node->name, &finish.base, &pb__ok__descriptor, NULL, err);
 
     if ((result < 0 && result != -ENOTCONN) ||
         await_new_agent(&client, node, wanted->handle, err) < 0)
