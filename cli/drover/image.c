@@ -174,8 +174,9 @@ static const struct command remove_command = {
     .usage = "IMAGE",
     .summary = "Remove a version that no node or job needs; 'gc' then frees its room",
     .example = "drover image remove --yes default@1",
-    .options = COMMAND_OPTIONS({ "force", NULL, "also if only 'rollout undo' or a dead node holds it", 0 },
-                               COMMAND_OPTION_YES),
+    .options =
+        COMMAND_OPTIONS({ "force", NULL, "also if only 'rollout undo' or a dead node holds it", 0 },
+                        COMMAND_OPTION_YES),
     .min_args = 1,
     .max_args = 1,
     .run = remove_version,

@@ -129,7 +129,8 @@ int listing_handle_remove(struct request *request, struct error *err)
 
     if (!version || db_check_writable(head->db, err) < 0)
         return error_result(err);
-    if (check_nodes(head, version, message->force, err) < 0 || jobs_check_removal(head, version, err) < 0 ||
+    if (check_nodes(head, version, message->force, err) < 0 ||
+        jobs_check_removal(head, version, err) < 0 ||
         rollout_check_removal(head, version, message->force, err) < 0)
         return error_result(err);
     log_info("%s removed image %s@%u", request->user->name, version->name, version->version);

@@ -25,15 +25,15 @@ struct move {
     char *name;
     struct node *node; /* NULL once it has left the configuration */
     Pb__MoveRecord *record;
-    uint64_t epoch;     /* changes with the stage, so that a late reply is dropped */
-    bool asking;        /* it waits for its node, or for the disk */
-    bool ordered;       /* the node has said on this link that it will reboot */
-    bool mid_boot;      /* it was pinned after its node had been given another kernel */
-    int64_t planned_ms; /* these are on the steady clock */
-    int64_t stuck_ms;   /* since when a stage of its boot has been failing; or 0 */
+    uint64_t epoch;      /* changes with the stage, so that a late reply is dropped */
+    bool asking;         /* it waits for its node, or for the disk */
+    bool ordered;        /* the node has said on this link that it will reboot */
+    bool mid_boot;       /* it was pinned after its node had been given another kernel */
+    int64_t planned_ms;  /* these are on the steady clock */
+    int64_t stuck_ms;    /* since when a stage of its boot has been failing; or 0 */
     int64_t advanced_ms; /* when its fetching began, or last got further; or 0 */
     uint32_t fetched_percent;
-    char *kind;         /* moves of one kind share a canary */
+    char *kind; /* moves of one kind share a canary */
 };
 
 struct rollout {

@@ -156,7 +156,8 @@ int rollout_check_removal(const struct head *head, const struct image_version *v
         const Pb__MoveRecord *record = move->record;
         const Pb__RolloutRecord *rollout = move->rollout->record;
         /* A node that never came back from its trial boot would keep that open for ever. */
-        bool on_trial = record->trial != TRIAL(NO_TRIAL) && !(force && move->node->state == NODE_DOWN);
+        bool on_trial =
+            record->trial != TRIAL(NO_TRIAL) && !(force && move->node->state == NODE_DOWN);
         bool is_open = move_holds_node(move) || on_trial ||
                        (rollout->state <= ROLLOUT(PAUSED) && record->stage != STAGE(SKIPPED));
 

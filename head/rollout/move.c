@@ -99,7 +99,7 @@ void move_settle_node(struct node *node)
     if (!node->link || !node->status || !node->status->unsettled)
         return;
     if (move && (keeps_jobs_off(move) || (move->record->stage < STAGE(DRAINING) &&
-                                           move->rollout->record->state <= ROLLOUT(DONE))))
+                                          move->rollout->record->state <= ROLLOUT(DONE))))
         return;
     conn_notify(node->link, &settle.base);
 }

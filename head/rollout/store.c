@@ -131,7 +131,8 @@ static void forget_old_rollouts(struct head *head)
 
 static void replace(struct move *earlier, struct move *later)
 {
-    AUTO_FREE char *detail = xasprintf("rollout %" PRIu64 " took it over", later->rollout->record->id);
+    AUTO_FREE char *detail =
+        xasprintf("rollout %" PRIu64 " took it over", later->rollout->record->id);
     Pb__MoveStage stage = earlier->record->stage;
 
     if (stage != STAGE(DONE) && stage != STAGE(FAILED) && stage != STAGE(SKIPPED))

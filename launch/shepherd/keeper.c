@@ -36,7 +36,8 @@ static void go(struct keeper *keeper)
 
     AUTO_CLOSE int null = open("/dev/null", O_RDWR | O_CLOEXEC);
 
-    keeper_start_task(keeper, 0, &(Pb__TaskStart)PB__TASK_START__INIT, (int[]){ null, null, null }, 3);
+    keeper_start_task(keeper, 0, &(Pb__TaskStart)PB__TASK_START__INIT, (int[]){ null, null, null },
+                      3);
 }
 
 static void lose_relay(struct keeper *keeper)
@@ -65,7 +66,8 @@ static void take_order(struct keeper *keeper)
     } else if (order.kind == KEEPER_END) {
         keeper_begin_end(keeper, &order);
     } else if (order.kind == KEEPER_SIGNAL && order.signal == SIGKILL) {
-        keeper_begin_end(keeper, &(struct keeper_order){ .kind = KEEPER_END, .notice = "CANCELLED" });
+        keeper_begin_end(keeper,
+                         &(struct keeper_order){ .kind = KEEPER_END, .notice = "CANCELLED" });
     } else if (order.kind == KEEPER_SIGNAL) {
         keeper_signal_all(keeper, order.signal);
     } else {
@@ -121,11 +123,11 @@ static void enforce_limits(struct keeper *keeper, int64_t now_ms)
 
     if (now_ms >= keeper->time_limit_ms) {
         keeper->time_limit_ms = DEADLINE_NEVER;
-        keeper_begin_end(keeper,
-                  &(struct keeper_order){ .kind = KEEPER_END,
-                                          .grace_s = keeper->context.setup->launch->kill_wait_s,
-                                          .timed_out = true,
-                                          .notice = KEEPER_TIME_LIMIT_NOTICE });
+        keeper_begin_end(
+            keeper, &(struct keeper_order){ .kind = KEEPER_END,
+                                            .grace_s = keeper->context.setup->launch->kill_wait_s,
+                                            .timed_out = true,
+                                            .notice = KEEPER_TIME_LIMIT_NOTICE });
     }
     if (now_ms >= keeper->start_by_ms) {
         keeper->start_by_ms = DEADLINE_NEVER;

@@ -26,9 +26,9 @@ static void task_ended(struct keeper *keeper, size_t task, int wait_status)
                             cgroup_oom_kills(keeper->context.cgroup);
     if (message.out_of_memory && !outcome->out_of_memory)
         keeper_tell_user(keeper,
-                  "Detected an oom-kill event on %s: the %s outgrew its memory limit; ask "
-                  "for more with --mem or --mem-per-cpu",
-                  keeper->context.setup->node, keeper->context.step ? "step" : "job");
+                         "Detected an oom-kill event on %s: the %s outgrew its memory limit; ask "
+                         "for more with --mem or --mem-per-cpu",
+                         keeper->context.setup->node, keeper->context.step ? "step" : "job");
     outcome->out_of_memory |= message.out_of_memory;
     outcome->exit_code = MAX(outcome->exit_code, message.exit_code);
     outcome->signal = outcome->signal ? outcome->signal : message.signal;
@@ -84,10 +84,10 @@ static void judge_epilog(struct keeper *keeper, size_t index, int wait_status)
 
     if (WIFSIGNALED(wait_status))
         keeper_tell_user(keeper, "task %u: --task-epilog was killed; it may take %d s at most",
-                  step->ranks[index], TASK_EPILOG_LIMIT_S);
+                         step->ranks[index], TASK_EPILOG_LIMIT_S);
     else if (wait_status)
         keeper_tell_user(keeper, "task %u: --task-epilog: %s failed, or could not be run",
-                  step->ranks[index], step->program->task_epilog);
+                         step->ranks[index], step->program->task_epilog);
 }
 
 /* A task counts as running until its epilog has ended. */

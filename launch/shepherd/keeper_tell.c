@@ -48,8 +48,8 @@ void keeper_announce_end(struct keeper *keeper, const char *notice)
         step ? xasprintf("STEP %" PRIu64 ".%u", job, step->step) : xasprintf("JOB %" PRIu64, job);
 
     strftime(stamp, sizeof(stamp), "%FT%T", localtime(&now));
-    keeper_tell_user(keeper, "*** %s ON %s %.*s AT %s%s ***", subject, setup->node, verb, notice, stamp,
-              notice + verb);
+    keeper_tell_user(keeper, "*** %s ON %s %.*s AT %s%s ***", subject, setup->node, verb, notice,
+                     stamp, notice + verb);
 }
 
 /* Never waits: the relay is the user's process, and may be stopped. */

@@ -131,11 +131,17 @@ all_run() { prints "$1 $1 $1 $1" versions; }
 }
 
 @test "a node that is down gets the new version when it boots, and a reboot moves no other" {
-    local new
+    local old new
+    old=$(version_of n4)
     lab fault power-off n4
     new=$(next_version)
     run -0 reimage @all
     [[ $output == *"1 node is not up"* ]]
+    # It may only be cut off, so it holds what it ran, but not against the admin's word.
+    run -1 image remove --yes "default@$old"
+    [[ $output == *"in use on n4"*"those nodes are down; add --force"* ]]
+    image remove --yes --force "default@$old"
+    says "in use on n[1-4]" image remove --yes --force "default@$new"
     next_version
     lab fault power-off n1
     lab fault power-on n1,n4
@@ -311,22 +317,6 @@ all_run() { prints "$1 $1 $1 $1" versions; }
     run -1 user1 drover reimage @all
     run -1 user1 drover rollout undo
     user1 drover rollout list
-}
-
-@test "a dead node holds its version only until it is reimaged and --force is given" {
-    local old
-    old=$(version_of n4)
-    lab fault power-off n4
-    wait_until 60 node_is n4 down
-    next_version
-    reimage 'n[1-3]'
-    says "is in use on n4" image remove --yes --force "default@$old"
-    reimage n4
-    says "those nodes are down; add --force" image remove --yes "default@$old"
-    image remove --yes --force "default@$old"
-    lab fault power-on n4
-    on_head drover node wait n4
-    all_run "$(version_of n1)"
 }
 
 @test "lab up on a kept folder gives the nodes what --image names" {

@@ -285,21 +285,20 @@ static void a_display_adapter_is_no_gpu_even_with_a_render_node(UNUSED void **st
         const char *card;
         size_t gpus;
     } cases[] = {
-        { A " 1a03 2000 030000", 0 },         /* ASPEED */
-        { A " 102b 0536 030000", 0 },         /* Matrox */
-        { A " 1002 4752 030000", 0 },         /* Rage XL */
-        { A " 1002 164e 030000", 0 },         /* in a processor */
+        { A " 1a03 2000 030000", 0 },           /* ASPEED */
+        { A " 102b 0536 030000", 0 },           /* Matrox */
+        { A " 1002 4752 030000", 0 },           /* Rage XL */
+        { A " 1002 164e 030000", 0 },           /* in a processor */
         { "0000:00:02.0 8086 591d 038000", 0 }, /* the same */
-        { A " 8086 0bd5 038000", 1 },
-        { "0000:00:02.0 1af4 1050 038000", 1 },
+        { A " 8086 0bd5 038000", 1 },           { "0000:00:02.0 1af4 1050 038000", 1 },
     };
 
     for (size_t i = 0; i < ARRAY_SIZE(cases); i++) {
         shell("rm -rf sys proc dev image");
 
         struct gpu_host host = new_machine(0);
-        AUTO_FREE char *script = xasprintf(
-            "set -- %s; card $@; put $pci/$1/drm/renderD128 dev 226:128", cases[i].card);
+        AUTO_FREE char *script =
+            xasprintf("set -- %s; card $@; put $pci/$1/drm/renderD128 dev 226:128", cases[i].card);
 
         shell(script);
 
