@@ -108,7 +108,11 @@ short        up      10:00      1  alloc n1' user1 sinfo
     wait_until 30 queue_is_empty
 }
 
-placed() { user1 srun -l "$@" printenv SLURMD_NODENAME | sort -n | cut -d' ' -f2 | xargs; }
+# srun returns while its job still holds its cores, which would move the next one.
+placed() {
+    user1 srun -l "$@" printenv SLURMD_NODENAME | sort -n | cut -d' ' -f2 | xargs
+    wait_until 30 queue_is_empty
+}
 
 @test "tasks are spread over whole nodes, and a step follows or overrides its job's order" {
     prints 'n1 n1 n2 n2' placed --exclusive -N2 -c1

@@ -5,6 +5,8 @@ load ../steps
 
 setup_file() { lab_up --backend process --nodes 10 --cores 2; }
 teardown_file() { lab_down; }
+# An srun that has to wait for the last test's job says so, among the output that is compared.
+setup() { wait_until 30 queue_is_empty; }
 teardown() { lab_logs_if_failed; }
 
 @test "stdin reaches all tasks, one or none" {
@@ -108,7 +110,7 @@ END
     run -130 user_script <<'END'
 srun -w n1 -n2 sh -c 'echo ready; exec sleep 600' >started 2>said &
 trap 'cat said' EXIT
-wait_until 30 grep -q ready started
+wait_until 30 awk 'END { exit NR < 2 }' started
 kill -INT $!
 wait_until 30 grep -q running said
 while kill -INT $! && ! wait_until 0 grep -q sending said 2>/dev/null; do sleep 0.3; done

@@ -47,7 +47,13 @@ apply_with() {
 
 has_pkey() { simulated smpquery -D pkeys 0 | grep -q "$1"; }
 
-nodes_of() { as_user user1 srun "$@" printenv SLURM_JOB_NODELIST | sort -u; }
+none_is_completing() { prints "" on_head squeue --noheader --states=COMPLETING; }
+
+# srun returns while its job still holds its nodes, which would move the next one.
+nodes_of() {
+    as_user user1 srun "$@" printenv SLURM_JOB_NODELIST | sort -u
+    wait_until 30 none_is_completing
+}
 
 setup_file() {
     cd "$BATS_FILE_TMPDIR" || return
