@@ -53,8 +53,10 @@ url_of() { sed 's/{name}/n1/; s/{id}/2/; s|^|http://127.0.0.1:7783|' <<<"$1"; }
     done
 }
 
+jobs_satisfy() { get "$USER1" $API/jobs | jq -e "$1"; }
+
 @test "the queue has the running job, and the planned start of the waiting one" {
-    get "$USER1" $API/jobs | jq -e 'map(.state) == ["RUNNING", "PENDING"] and
+    wait_until 30 jobs_satisfy 'map(.state) == ["RUNNING", "PENDING"] and
         .[0].ends_by == .[0].start_time + 600 and .[1].start_time == .[0].ends_by'
     [[ $(get "$USER1" $API/jobs) != *private* ]]
 }

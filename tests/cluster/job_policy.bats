@@ -15,7 +15,10 @@ scheduler: {kill_wait: 1s}
 END
 }
 teardown_file() { lab_down; }
-teardown() { clear_queue; }
+teardown() {
+    clear_queue
+    on_head drover node wait --timeout 60 @all # they may still be on their way to a restarted head
+}
 
 @test "a preempted job checkpoints, is requeued and carries on, and only one is preempted" {
     cat >"$(home_of user1)/scavenge" <<END

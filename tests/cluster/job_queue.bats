@@ -48,7 +48,7 @@ sorted() { "$@" | xargs -n1 | sort | xargs; }
     soon "CD F R R" sorted listed "$first" %t
     second=$(submit --array=1-4 --dependency="aftercorr:$first" --wrap 'echo $SLURM_ARRAY_TASK_ID >>corr.out')
     soon 2 written corr.out
-    prints DependencyNeverSatisfied listed "${second}_1" %r
+    soon DependencyNeverSatisfied listed "${second}_1" %r
     prints Dependency listed "${second}_4" %r
     open_gate corr
     soon "2 4" written corr.out
@@ -96,7 +96,7 @@ sorted() { "$@" | xargs -n1 | sort | xargs; }
 
 @test "a job waits for its begin time, and ends when it can no longer meet its deadline" {
     later=$(submit --begin=now+1hour --wrap true)
-    prints BeginTime listed "$later" %r
+    soon BeginTime listed "$later" %r
     user1 scontrol update "JobId=$later" StartTime=now+1
     late=$(submit --hold --time=1 --deadline=now+62 --wrap true)
     soon "COMPLETED DEADLINE" accounted "$later,$late" State -X
@@ -160,7 +160,7 @@ sorted() { "$@" | xargs -n1 | sort | xargs; }
     job=$(submit -n2 --wrap "srun sh -c 'touch first; $(gated never)' &
         $(gated first); srun true; wait")
     wait_until 30 test -e "$(home_of user1)/first"
-    prints "RUNNING RUNNING RUNNING" accounted "$job" State
+    soon "RUNNING RUNNING RUNNING" accounted "$job" State
     user1 scancel "$job.0"
     soon "COMPLETED COMPLETED CANCELLED COMPLETED" accounted "$job" State
 }

@@ -77,10 +77,12 @@ teardown() {
     next=$(submit --dependency="afterok:$array,afternotok:$failed" --wrap 'echo next >>tasks')
     soon RUNNING listed "${array}_1" %T
     wait_until 30 job_is "$failed" FAILED
+    soon JobArrayTaskLimit listed "${array}_2" %r
+    soon Dependency listed "$next" %r
     before=$(on_head squeue --format='%i %T %r %E')
 
     restart_head
-    prints "$before" on_head squeue --format='%i %T %r %E'
+    soon "$before" on_head squeue --format='%i %T %r %E'
     open_gate array
     soon "1 2 4" written tasks
     prints Dependency listed "$next" %r

@@ -4,6 +4,11 @@
 
 load ../jobs
 
+# A pass of the scheduler gives it, some time after sbatch has returned.
+each_has_its_reason() {
+    on_head squeue --noheader --states=pending --format=%r | awk '/None/ { left++ } END { exit left || !NR }'
+}
+
 setup_file() {
     lab_up --backend process --nodes 1 --cores 1
     submit --time=60 --wrap "$(gated never)"
@@ -15,6 +20,7 @@ setup_file() {
     submit --dependency=afterok:1 --wrap true
     submit --array=1-5 --mem=20 --wrap true
     submit --begin=now+1day --wrap true
+    wait_until 30 each_has_its_reason
 }
 teardown_file() { lab_down; }
 teardown() { lab_logs_if_failed; }

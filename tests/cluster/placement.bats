@@ -75,7 +75,7 @@ physics_has_used_more() { awk "BEGIN { exit !($(fair_share user1) < $(fair_share
     later=$(as_user user2 sbatch --parsable -p main --time=10 --wrap 'sleep 600')
     wait_until 30 physics_has_used_more
     (($(priority "$later") > $(priority "$earlier")))
-    prints "Resources Priority" listed "$earlier,$later" %r
+    soon "Resources Priority" listed "$earlier,$later" %r
     run -0 user1 drover job why "$earlier"
     [[ $output == *"has a better fair share"* ]]
     open_gate release
@@ -87,5 +87,5 @@ physics_has_used_more() { awk "BEGIN { exit !($(fair_share user1) < $(fair_share
     submit -p shared --wrap 'sleep 600'
     second=$(submit -p shared --wrap true)
     prints thin01 as_user user2 srun -p shared hostname
-    prints QOSMaxJobsPerUserLimit listed "$second" %r
+    soon QOSMaxJobsPerUserLimit listed "$second" %r
 }
