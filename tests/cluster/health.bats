@@ -70,10 +70,10 @@ on_n1() { on_head drover exec n1 -- nsenter --target 1 --mount "$@"; }
     lab fault power-off n1
     touch "$FLAGS/hang-rare-n1"
     lab fault power-on n1
-    wait_until 30 pgrep -f '^sleep 4242$'
+    wait_until 30 on_head pgrep -f '^sleep 4242$'
     job=$(submit -w n1 --wrap true)
+    soon true node_field n1 'reason | test("^running its checks: .*rare")'
     node_is n1 booting
-    [[ $(node_field n1 reason) == "running its checks: "*rare* ]]
     job_is "$job" PENDING
     rm "$FLAGS/hang-rare-n1"
     lab fault agent-kill n1
@@ -97,7 +97,7 @@ on_n1() { on_head drover exec n1 -- nsenter --target 1 --mount "$@"; }
     touch "$FLAGS/hang-rare-n1"
     apply_edited 's/77s/1s/'
     soon "check 'rare' did not finish within 1s" node_field n1 reason
-    wait_until 30 prints "" pgrep -f '^sleep 4242$'
+    wait_until 30 prints "" on_head pgrep -f '^sleep 4242$'
 }
 
 @test "an apply adds, disables and removes checks at once, and makes no node stale" {

@@ -207,11 +207,13 @@ orders() { paste -sd, "$MOCK/8443/orders" && : >"$MOCK/8443/orders"; }
 }
 
 @test "a node's log is on the head after a crash, and so is the boot's before" {
-    local before
+    local earlier before
     wait_until 30 says "n1 is ready" on_head drover node logs n1
-    before=$(on_head drover node logs n1)
+    earlier=$(on_head drover node logs n1)
     power off n1
-    prints "$before" on_head drover node logs n1
+    # It may have logged more in between.
+    before=$(on_head drover node logs n1)
+    [[ $before == "$earlier"* ]]
     power on n1
     wait_until 30 prints "$before" on_head drover node logs --boot -1 n1
     prints 1 wc -l < <(on_head drover node logs --lines 1 n1)

@@ -115,12 +115,13 @@ all_run() { prints "$1 $1 $1 $1" versions; }
     hold n2 && hold n3 && hold n4
     reimage --detach --max-unavailable 2 @all
     soon "n[2-3]" latest '.groups[] | select(.stage == "checking").nodes'
-    prints queued stage_of n4
+    soon queued stage_of n4
     restart_head
     soon "ready reimaging reimaging ready" each_node state
     lab fault agent-kill 'n[2-4]'
     release '*'
     rollout watch
+    on_head drover node wait @all
     all_run "$new"
     soon "" holds n1 1
     holds n2 2
@@ -131,7 +132,7 @@ all_run() { prints "$1 $1 $1 $1" versions; }
 }
 
 @test "a node that is down gets the new version when it boots, and a reboot moves no other" {
-    local old new
+    local old new boot
     old=$(version_of n4)
     lab fault power-off n4
     new=$(next_version)
@@ -143,8 +144,11 @@ all_run() { prints "$1 $1 $1 $1" versions; }
     image remove --yes --force "default@$old"
     says "in use on n[1-4]" image remove --yes --force "default@$new"
     next_version
+    boot=$(node_field n1 boot_id)
     lab fault power-off n1
     lab fault power-on n1,n4
+    # Until then the head takes n1 for ready.
+    soon true node_field n1 "boot_id != \"$boot\""
     on_head drover node wait @all
     all_run "$new"
     soon 4 latest .done

@@ -163,7 +163,8 @@ teardown() { lab_logs_if_failed; }
     apply_changed 's|/run/up|/run/late|'
     lab fault power-off n1
     lab fault power-on n1
-    wait_until 30 says services node_field n1 reason
+    # The last boot's reason names the services too.
+    wait_until 30 says "stage 'services'" node_field n1 reason
     node_is n1 booting
     on_head drover node shell --rescue n1 <<<'touch /run/drover-agent/shared/run/late'
     on_head drover node wait --timeout 60 n1
@@ -193,9 +194,9 @@ teardown() { lab_logs_if_failed; }
     says only-for-n1 on n1 'cat /etc/munge/key'
     on_head scancel "$job"
     wait_until 60 services_are n1 running default@2
-    prints '1 2' as_user user1 srun cat /run/mark
+    wait_until 30 prints '1 2' as_user user1 srun cat /run/mark
 
-    services_are n2 waiting default@1
+    wait_until 30 services_are n2 waiting default@1
     says 'n2: the services of default@1 still run' on_head drover status
     echo 'for old services too' >site/files/motd
     apply_changed ''
