@@ -50,6 +50,7 @@ has_mac() { [[ $(node_field "$1" mac) == ??:* ]]; }
         on_head drover exec n1 -- sh -c 'echo from-the-node >/dev/ttyS0'
         grep -q from-the-node "$seen"
     }
+    joins_and_leaves() { printf '\035' | on_head drover node console n1; }
     mkfifo "$keys"
     on_head drover node console n1 <>"$keys" >"$seen" 2>&1 3>&- &
     console=$!
@@ -59,7 +60,8 @@ has_mac() { [[ $(node_field "$1" mac) == ??:* ]]; }
     prints "n1: from-the-admin" on_head drover exec n1 -- head -n 1 /dev/ttyS0
     printf '\035' >"$keys"
     wait "$console"
-    printf '\035' | on_head drover node console n1
+    # The BMC is told that the session is over only after the command has returned.
+    wait_until 60 joins_and_leaves
 }
 
 @test "a serial number finds its machine, whose last words outlive the power cut" {

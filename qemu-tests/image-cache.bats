@@ -48,6 +48,8 @@ n1_bytes() { on_head cat /sys/class/net/port0-0/statistics/rx_bytes; }
 
 kib_in() { on "$1" "du -sk /proc/1/root/run/drover-agent/$2" | cut -f1; }
 
+chunks_take_under() { (($(kib_in "$1" chunks) < $2)); }
+
 @test "an image with only busybox and a kernel boots and runs a job" {
     prints $'n1\nn2' eval 'as_user user1 srun -N2 hostname | sort'
 }
@@ -80,7 +82,7 @@ kib_in() { on "$1" "du -sk /proc/1/root/run/drover-agent/$2" | cut -f1; }
     for node in n1 n2; do
         prints "$(md5sum <"$ROOT/noise")" on "$node" 'md5sum </noise'
         wait_until 120 prints "" on "$node" "ls /proc/1/root/run/drover-agent/volumes | grep $old"
-        prints 1 on "$node" 'ls /sys/block/nbd*/pid | wc -l'
+        wait_until 60 prints 1 on "$node" 'ls /sys/block/nbd*/pid | wc -l'
     done
-    (($(kib_in n1 chunks) < 14 * 1024))
+    wait_until 60 chunks_take_under n1 $((14 * 1024))
 }

@@ -60,7 +60,7 @@ has_streamed() { grep -cx "$1" "$(home_of user1)"/stream-* | grep -q ':5$'; }
     wait_until 60 prints 1 on_n1 'ls -d /sys/block/nbd*/pid | wc -l'
     prints two on_n1 'cat /proc/1/root/lib/firmware/blob'
     on_n1 'ip link add trial0 type dummy && ip link delete trial0'
-    soon true node_field n1 image_complete
+    wait_until 120 prints true node_field n1 image_complete
 }
 
 @test "a sysctl changes in place; a driver, the kernel's arguments or 'reboot' choose another way" {

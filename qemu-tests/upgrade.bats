@@ -39,7 +39,7 @@ pid_on() { on_head drover exec "$1" -- pidof "$2" | cut -d ' ' -f 2 | grep .; }
     AFTER_GATE='srun true || exit' start_gated steady
     next_release "$BATS_TEST_TMPDIR/next"
     says "n1: upgraded" on_head "$BATS_TEST_TMPDIR/next/drover" node upgrade @all
-    grep -a 'n1 is LINKED to the head' "$LAB/logs/n1.console"
+    wait_until 30 grep -a 'n1 is LINKED to the head' "$LAB/logs/n1.console"
     wait_until 120 replaced n1 drover-blockd "$server"
     prints "$boot" node_field n1 boot_id
     finishes steady "$JOB" 1

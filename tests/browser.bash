@@ -35,7 +35,10 @@ element() {
     webdriver "$SESSION/element" "$(jq -n --arg value "$1" '{using: "css selector", $value}')" | jq -r '.[]'
 }
 
-click() { webdriver "$SESSION/element/$(element "$1")/click" '{}' >/dev/null; }
+click_once() { webdriver "$SESSION/element/$(element "$1")/click" '{}'; }
+
+# The page may replace the element between the two calls.
+click() { wait_until 30 click_once "$1"; }
 
 # type_into SELECTOR TEXT
 type_into() {

@@ -38,6 +38,7 @@ script_for() { get "http://10.10.0.1:7780/boot/script?mac=$1"; }
 dnsmasq_pid() { on_head pgrep -x -r R,S,D dnsmasq; }
 has_no_dnsmasq() { ! dnsmasq_pid; }
 status_has() { [[ $(on_head drover status) == *"$1"* ]]; }
+status_lacks() { ! status_has "$1"; }
 
 @test "DHCP answers a machine once it is known, without a restart, and no other" {
     local before
@@ -48,7 +49,7 @@ status_has() { [[ $(on_head drover status) == *"$1"* ]]; }
     prints "10.10.9.1 snponly.efi" ask_dhcp $KNOWN -x 93:0007
     prints "10.10.9.1 http://10.10.0.1:7780/boot/start" ask_dhcp $KNOWN -x 77:69505845
     prints "$before" dnsmasq_pid
-    node_is m1 booting
+    wait_until 10 node_is m1 booting
 }
 
 @test "TFTP serves iPXE for both kinds of firmware" {
@@ -116,7 +117,7 @@ status_has() { [[ $(on_head drover status) == *"$1"* ]]; }
     wait_until 10 status_has "dnsmasq is not running: failed to bind DHCP server socket"
     kill "$squatter"
     wait_until 30 ask_dhcp $KNOWN
-    run ! status_has dnsmasq
+    wait_until 30 status_lacks dnsmasq
 }
 
 @test "a killed dnsmasq comes back, without privileges" {

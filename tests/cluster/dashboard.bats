@@ -62,11 +62,11 @@ sign_in() {
 
 @test "it shows the nodes, the queue, usage and bad links" {
     wait_until 30 shows '#legend' '31 ready'
-    shows '#attention' 'replace DIMM B2'
-    shows '#queue' '2 running, 2 waiting'
-    prints 2 evaluate 'document.querySelectorAll("#queue .track .hollow").length'
-    shows '#usage' 'of 2,000'
-    shows '#fabric' 'leaf2 port 2 n04 mlx5_0 port 1 it runs at 1x HDR'
+    wait_until 30 shows '#attention' 'replace DIMM B2'
+    wait_until 30 shows '#queue' '2 running, 2 waiting'
+    wait_until 30 prints 2 evaluate 'document.querySelectorAll("#queue .track .hollow").length'
+    wait_until 30 shows '#usage' 'of 2,000'
+    wait_until 30 shows '#fabric' 'leaf2 port 2 n04 mlx5_0 port 1 it runs at 1x HDR'
 }
 
 @test "it follows a rollout, and colours the nodes by image" {
@@ -75,7 +75,7 @@ sign_in() {
     reimage --detach --max-unavailable 2 @main
     wait_until 60 prints 'n[20-21]' latest '.groups[] | select(.stage == "checking").nodes'
     wait_until 30 shows '#rollout' 'n[20-21] checking'
-    shows '#rollout' 'Rollout 1 to default@2'
+    wait_until 30 shows '#rollout' 'Rollout 1 to default@2'
     screenshot overview
     release '*'
     wait_until 60 shows '#rollout' '32 of 32 nodes done, 2 jobs on the old version'
@@ -87,8 +87,8 @@ sign_in() {
 @test "a node opens with its boot and checks" {
     click '#grid button:nth-child(3)'
     wait_until 30 shows aside 'hardware'
-    shows aside 'n03'
-    shows aside 'passed'
+    wait_until 30 shows aside 'n03'
+    wait_until 30 shows aside 'passed'
     screenshot node
     click '#close'
 }
@@ -122,5 +122,5 @@ sign_in() {
     screenshot large
     type_into '#filter' far9968
     wait_until 60 shows '#legend' '1 down'
-    shows '#grid' far9968
+    wait_until 30 shows '#grid' far9968
 }

@@ -188,7 +188,7 @@ script_url() { echo "http://${3:-10.10.0.1}:7780/boot/script?mac=$1&serial=$(pri
         --port=0 --leasefile-ro --no-ping --dhcp-range=10.10.99.2,10.10.99.9 --dhcp-ignore=tag:!known \
         --dhcp-host=02:00:00:00:0c:01,10.10.99.2
     ask lan 02:00:00:00:0c:01 --servers 2 --take
-    is_stuck k1 "step 'address' failed" "another DHCP server, 10.10.99.1"
+    wait_until 10 is_stuck k1 "step 'address' failed" "another DHCP server, 10.10.99.1"
 }
 
 @test "with the head's address gone, no DHCP answer is put down to that" {

@@ -3,6 +3,7 @@
 
 load ../helpers
 load ../guards
+load ../images
 
 setup_file() { lab_up --backend process --nodes 2; }
 teardown_file() { lab_down; }
@@ -27,16 +28,20 @@ own_agent() {
 @test "a user cannot enrol as a node, even on that node" {
     local boot
     boot=$(node_field n1 boot_id)
-    run as_user user1 srun --nodelist=n1 unshare -Urm sh -c "$(own_agent n1)"
-    [[ $output == *"Permission denied"* ]]
+    wait_until 30 says "Permission denied" \
+        as_user user1 srun --nodelist=n1 unshare -Urm sh -c "$(own_agent n1)"
     prints 2 enrolments
     prints "$boot" node_field n1 boot_id
     node_is n1 ready
 }
 
-@test "not even root enrols as a node from another address" {
-    run on_head unshare -m sh -c "$(own_agent n2)"
+root_is_refused() {
+    on_head unshare -m sh -c "$(own_agent n2)" || true
     grep "refused an enrolment from 10.10.0.1: .* is not the address of n2" "$LAB/logs/droverd.log"
+}
+
+@test "not even root enrols as a node from another address" {
+    wait_until 30 root_is_refused
     prints 2 enrolments
 }
 

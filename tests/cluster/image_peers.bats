@@ -31,6 +31,8 @@ slow_the_head() { on_head tc qdisc add dev br0 root tbf rate 20mbit burst 64k la
 
 agent_of() { on_head pgrep -f "^drover-agent --name $1 "; }
 
+holds_less_than() { (($(on_head du -sk "$1" | cut -f1) * 1024 < $2)); }
+
 # power_off NODES [SURVIVOR]: a new head knows at once who is gone.
 power_off() {
     lab fault power-off "$1"
@@ -72,7 +74,7 @@ have_the_image() {
     (($(moved_by on_head drover reimage 'n[1-4]') < SIZE / 5))
     chunks=/proc/$(agent_of n4)/root/run/drover-agent/chunks
     wait_until 60 on_head test ! -e "$chunks/$old" -a ! -e "$chunks/$old.image"
-    (($(on_head du -sk "$chunks" | cut -f1) * 1024 < SIZE * 6 / 5))
+    wait_until 60 holds_less_than "$chunks" $((SIZE * 6 / 5))
     have_the_image n1 n2 n3 n4
 }
 

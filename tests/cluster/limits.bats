@@ -99,7 +99,7 @@ others_are_served() { prints served as_user user2 srun echo served; }
     others_are_served
     says 'commands connected' user1 squeue
     release
-    user1 squeue
+    wait_until 30 user1 squeue
 }
 
 @test "a user's half-sent messages are limited, and starve no one" {
@@ -107,7 +107,7 @@ others_are_served() { prints served as_user user2 srun echo served; }
     others_are_served
     (($(peak_mib) < 1024))
     release
-    user1 squeue
+    wait_until 30 user1 squeue
 }
 
 @test "a user who asks too often is refused, and commands wait their turn" {

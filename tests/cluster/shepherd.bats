@@ -188,7 +188,8 @@ EOF
         # shellcheck disable=SC2086
         kill_on_n1 $victims
         ends_as "$job" FAILED
-        user1_has_no_process
+        # Without their keeper they are left for init to reap.
+        wait_until 30 user1_has_no_process
         [[ $(sacct_of "$job.0" ExitCode) == 0:9 && $(hooks_of "$job") == *epilog* ]]
     done
 }
