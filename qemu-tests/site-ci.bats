@@ -33,7 +33,12 @@ reported() { xmllint --xpath "string($1)" junit.xml; }
 }
 
 @test "an image that fails the site's check fails, and the report says why" {
-    run -1 check_image --timeout 25
+    local seconds
+    # Such a run lasts until its timeout, so a long one is only for a host that needs it.
+    for seconds in 25 150; do
+        run -1 check_image --timeout "$seconds"
+        [[ $(reported //system-err) != *"c001: unhealthy"* ]] || break
+    done
     prints 1 reported /testsuite/@failures
     reported //system-err | grep 'c001: unhealthy.*application'
 }

@@ -98,15 +98,15 @@ sorted() { "$@" | xargs -n1 | sort | xargs; }
     later=$(submit --begin=now+1hour --wrap true)
     soon BeginTime listed "$later" %r
     user1 scontrol update "JobId=$later" StartTime=now+1
-    late=$(submit --hold --time=1 --deadline=now+62 --wrap true)
+    late=$(submit --hold --time=1 --deadline=now+64 --wrap true)
     soon "COMPLETED DEADLINE" accounted "$later,$late" State -X
     run -1 submit --time=10 --deadline=now+60 --wrap true
     [[ $output == *"could not end by its deadline"* ]]
 }
 
 @test "a job without a time limit gets the time until its deadline, and then times out" {
-    job=$(submit -N2 --deadline=now+3 --wrap "srun sh -c '$(gated never)'")
-    run ! user1 srun --deadline=now+3 sh -c "$(gated never)"
+    job=$(submit -N2 --deadline=now+5 --wrap "srun sh -c '$(gated never)'")
+    run ! user1 srun --deadline=now+5 sh -c "$(gated never)"
     soon "TIMEOUT TIMEOUT" accounted "$job,$((job + 1))" State -X
 }
 

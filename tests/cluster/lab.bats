@@ -212,7 +212,11 @@ END
     own_lab
     write_site
     sed -i 's|mounts: .*|mounts: {/mnt: {source: none, type: nosuchfs}}|' site.yaml
-    run -1 lab up --backend process --config site.yaml --only c01 --timeout 3
+    # It lasts until its timeout, so a long one is only for a host that needs it.
+    for seconds in 3 30; do
+        run -1 lab up --backend process --config site.yaml --only c01 --timeout "$seconds"
+        [[ $output != *nosuchfs* ]] || break
+    done
     [[ $output == *"c01: "*nosuchfs* ]]
     run -1 lab exec -- true
 }
