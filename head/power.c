@@ -300,13 +300,12 @@ static struct node *find_node(const struct head *head, const char *name, struct 
     return node;
 }
 
-static int set(struct request *request, struct error *err)
+static int carry_out(struct request *request, const Pb__PowerSet *order, struct error *err)
 {
     static const char *const verbs[] = { [ACTION(ON)] = "switches on",
                                          [ACTION(OFF)] = "switches off",
                                          [ACTION(CYCLE)] = "power-cycles",
                                          [ACTION(BOOT_DEVICE)] = "sets the boot device of" };
-    const Pb__PowerSet *order = request->message;
     struct node *node = find_node(request->head, order->node, err);
 
     if ((size_t)order->action >= ARRAY_SIZE(verbs))
@@ -321,6 +320,20 @@ static int set(struct request *request, struct error *err)
     task->request = request;
     request_watch(request, caller_gone, task);
     return 0;
+}
+
+static int set(struct request *request, struct error *err)
+{
+    return carry_out(request, request->message, err);
+}
+
+static int get(struct request *request, struct error *err)
+{
+    Pb__PowerSet order = PB__POWER_SET__INIT;
+
+    order.node = ((const Pb__PowerGet *)request->message)->node;
+    order.action = ACTION(STATUS);
+    return carry_out(request, &order, err);
 }
 
 static int plan(struct request *request, struct error *err)
@@ -382,6 +395,7 @@ static int start(struct head *head, struct error *err UNUSED)
 
 static const struct handler handlers[] = {
     { &pb__power_plan_get__descriptor, ROLE_ADMIN | MESSAGE_QUERY, plan },
+    { &pb__power_get__descriptor, ROLE_ADMIN | MESSAGE_QUERY, get },
     { &pb__power_set__descriptor, ROLE_ADMIN, set },
     { &pb__console_open__descriptor, ROLE_ADMIN, open_console },
     { 0 },

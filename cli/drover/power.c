@@ -56,6 +56,9 @@ static int take_reply(struct sweep *sweep, struct error *err)
 static int run_sweep(struct sweep *sweep, struct error *err)
 {
     size_t count = sweep->plan->n_nodes;
+    Pb__PowerGet get = PB__POWER_GET__INIT;
+    const ProtobufCMessage *request =
+        sweep->order.action == ACTION(STATUS) ? &get.base : &sweep->order.base;
 
     for (size_t started = 0, finished = 0; finished < count;) {
         if (started == count || started - finished == FANOUT) {
@@ -64,8 +67,8 @@ static int run_sweep(struct sweep *sweep, struct error *err)
             finished++;
             continue;
         }
-        sweep->order.node = sweep->plan->nodes[started];
-        if (wire_send(sweep->client->fd, FRAME_REQUEST, started++, &sweep->order.base, err) < 0)
+        get.node = sweep->order.node = sweep->plan->nodes[started];
+        if (wire_send(sweep->client->fd, FRAME_REQUEST, started++, request, err) < 0)
             return error_prefix(err, "lost the head");
     }
     return sweep->failed;

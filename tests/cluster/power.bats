@@ -188,6 +188,14 @@ orders() { paste -sd, "$MOCK/8443/orders" && : >"$MOCK/8443/orders"; }
     says "x1: the BMC at 127.0.0.1 does not answer in time" cat "$MOCK/hang"
 }
 
+@test "the audit log has who switched a node, and not who asked" {
+    local before
+    says 'PowerSet' on_head drover audit
+    before=$(on_head drover audit --json --last 1)
+    run -0 power status 'n[1-3]'
+    prints "$before" on_head drover audit --json --last 1
+}
+
 @test "no password is in an argument list, an output or a log" {
     local seen=$BATS_TEST_TMPDIR/seen
     with_bmc "address: 127.23.9.9, user: admin, password_file: $LAB/run/bmc-password"
