@@ -26,6 +26,17 @@ give_key_back() {
     on_head drover node wait --timeout 60 "$1"
 }
 
+# join_submit_host NAME: from now on the probe has the key of such a host, whose agent has gone.
+join_submit_host() {
+    export PROBE_SUBMIT_HOST=$BATS_FILE_TMPDIR/key-$1
+    on_head drover submit-host token "$1" >"$PROBE_SUBMIT_HOST.token"
+    # shellcheck disable=SC2016
+    on_head unshare --mount sh -c 'mount -t tmpfs run /run/drover || exit
+        drover-agent --submit-only --token-file "$0.token" --state-dir "$0" &
+        until [ -e "$0/head" ]; do kill -0 $! && sleep 0.1 || exit; done
+        kill $! && wait' "$PROBE_SUBMIT_HOST"
+}
+
 # send WAY UID NAME TEXT: sends one message, written in protobuf's text format.
 send() {
     (cd "$SOURCE_ROOT" && protoc-c --encode="pb.$3" proto/*.proto <<<"$4") >"$BATS_TEST_TMPDIR/body" &&

@@ -15,6 +15,7 @@ partitions:
   main: {nodes: "n[1-2]", default: true}
 scheduler: {lost_after: 1h, kill_wait: 1s}
 END
+    join_submit_host portal
 }
 teardown_file() { lab_down; }
 teardown() {
@@ -35,6 +36,9 @@ admitted() { awk -v role="$1" '$1 == role { print $2 }' <<<"$output" | sort | xa
     take_key n2
     run -0 probe matrix "$(uid_of user1)" "$(uid_of user2)"
     prints "Enrol Hello SubmitHostHello SubmitHostJoin" admitted stranger
+    prints "Enrol Forward Hello SubmitHostHello SubmitHostJoin" admitted submit-host
+    prints "$(admitted node-for-user)" admitted submit-host-for-user
+    prints "$(admitted node-for-root)" admitted submit-host-for-root
     [[ $(admitted admin) == *ConfigApply* && $(admitted node-for-user) == *Submit* ]]
     for role in user node node-for-user node-for-root; do
         [[ ! $(admitted "$role") =~ ConfigApply|NodeCall|NodeDrain|ImageImport|BackupTake|AuditList ]]
@@ -67,6 +71,24 @@ admitted() { awk -v role="$1" '$1 == role { print $2 }' <<<"$output" | sort | xa
     run -1 send through-node "$(uid_of user1)" JobScriptGet "job: $JOB"
     job_is "$JOB" RUNNING
     prints "$boot ready null" eval 'echo $(node_field n1 boot_id) $(node_field n1 state) $(node_field n1 drained)'
+}
+
+@test "a submit-only host is no node, and a node is no submit-only host" {
+    busy user1 n1
+    boot=$(node_field n1 boot_id)
+    says 'not that of an enrolled node' send submit-host 0 Hello "protocol: 1 boot_id: '$boot'"
+    run -1 send submit-host 0 Enrol "node: 'n1'"
+    run -1 send stranger 0 SubmitHostHello ''
+    says denied send through-submit-host "$(uid_of user2)" JobScriptGet "job: $JOB"
+    says 'root on a submit host' send through-submit-host 0 JobControl "filter { ids: '$JOB' }"
+    # A host and a node may come to have one name, but never one key.
+    apply_edited 's/^  login1:$/  portal:\n    interfaces: {eth0: {network: mgmt, address: 10.10.3.1}}\n&/'
+    says 'not that of an enrolled node' send submit-host 0 Hello "protocol: 1 boot_id: '$boot'"
+    apply_edited ''
+    take_key n2
+    says 'not that of a submit host' eval 'PROBE_SUBMIT_HOST=$PROBE_NODE send submit-host 0 StatusGet ""'
+    job_is "$JOB" RUNNING
+    prints "$boot ready" eval 'echo $(node_field n1 boot_id) $(node_field n1 state)'
 }
 
 @test "with its own key, a node gets its own secrets and no other's" {

@@ -2,7 +2,7 @@
  *     probe matrix UID_WITH_JOB OTHER_UID
  *     probe empty UID_WITH_JOB
  *     probe pressure KIND UID
- *     probe send head|stranger|node|through-node UID NAME <BODY
+ *     probe send head|stranger|node|through-node|submit-host|through-submit-host UID NAME <BODY
  */
 #include "base/fs.h"
 #include "tests/probe/probe.h"
@@ -18,7 +18,7 @@ static uid_t read_uid(const char *text)
 
 static int send_one(const char *way, uid_t uid, const char *name)
 {
-    static const char *const ways[] = { "head", "stranger", "node", "through-node" };
+    static const char *const ways[] = { "head", "stranger", "node", "through-node", "submit-host", "through-submit-host" };
     AUTO_STRBUF struct strbuf body = { 0 };
     struct answer answer = { 0 };
 

@@ -52,14 +52,14 @@ static bool is_row_sound(const ProtobufCMessageDescriptor *type, unsigned roles,
 static int expected(const ProtobufCMessageDescriptor *type, unsigned roles,
                     const struct column *column)
 {
-    if (type == &pb__forward__descriptor && column->sender.way == NODE)
+    if (type == &pb__forward__descriptor && (column->sender.way == NODE || column->sender.way == SUBMIT_HOST))
         return EBADMSG;
     if (!roles)
         return ENOSYS;
     if (!(roles & column->roles) || (column->only_queries && !(roles & MESSAGE_QUERY)))
         return EPERM;
     /* Root on a login node could otherwise get an admin's token. */
-    if (starts_with(type->short_name, "Token") && column->sender.way == THROUGH_NODE)
+    if (starts_with(type->short_name, "Token") && sender_is_forwarded(&column->sender))
         return EPERM;
     return EBADMSG;
 }
@@ -75,6 +75,9 @@ int matrix_check(uid_t with_job, uid_t without_job)
         { { "node-for-user", THROUGH_NODE, with_job }, ROLE_USER, false },
         { { "node-for-other-user", THROUGH_NODE, without_job }, ROLE_USER, true },
         { { "node-for-root", THROUGH_NODE, 0 }, ROLE_USER, true },
+        { { "submit-host", SUBMIT_HOST, 0 }, ROLE_STRANGER, false },
+        { { "submit-host-for-user", THROUGH_SUBMIT_HOST, without_job }, ROLE_USER, false },
+        { { "submit-host-for-root", THROUGH_SUBMIT_HOST, 0 }, ROLE_USER, true },
     };
     struct answer answer = { 0 };
     bool sound = true;
@@ -111,6 +114,9 @@ int matrix_send_empty(uid_t with_job)
         { { "stranger", STRANGER, 0 }, ROLE_STRANGER, false },
         { { "user", ON_HEAD, with_job }, ROLE_USER, false },
         { { "node", NODE, 0 }, ROLE_NODE, false },
+        { { "node-for-user", THROUGH_NODE, with_job }, ROLE_USER, false },
+        { { "submit-host", SUBMIT_HOST, 0 }, ROLE_STRANGER, false },
+        { { "submit-host-for-user", THROUGH_SUBMIT_HOST, with_job }, ROLE_USER, false },
         { { "admin", ON_HEAD, 0 }, ROLE_ADMIN, false },
     };
     struct answer answer = { 0 };

@@ -9,8 +9,8 @@
 
 struct sender {
     const char *name;
-    enum { ON_HEAD, STRANGER, NODE, THROUGH_NODE } way;
-    uid_t uid; /* for ON_HEAD and THROUGH_NODE */
+    enum { ON_HEAD, STRANGER, NODE, THROUGH_NODE, SUBMIT_HOST, THROUGH_SUBMIT_HOST } way;
+    uid_t uid; /* for ON_HEAD and those that go through another */
 };
 
 struct answer {
@@ -18,7 +18,14 @@ struct answer {
     struct strbuf text; /* the cause, or the reply */
 };
 
-/* From $PROBE_HEAD, $PROBE_CA and $PROBE_NODE, a folder with a node's key, certificate and boot id.
+static inline bool sender_is_forwarded(const struct sender *sender)
+{
+    return sender->way == THROUGH_NODE || sender->way == THROUGH_SUBMIT_HOST;
+}
+
+/*
+ * From $PROBE_HEAD and $PROBE_CA; $PROBE_NODE, a folder with a node's key, certificate and boot id;
+ * and $PROBE_SUBMIT_HOST, the state folder of a submit-only host.
  */
 void session_init(void);
 int session_connect_as(uid_t uid); /* a blocking socket */

@@ -9,6 +9,7 @@
 #include "proto/local.h"
 #include "proto/node.pb-c.h"
 #include "proto/packed.h"
+#include "proto/services.pb-c.h"
 #include "proto/tls.h"
 #include "tests/probe/probe.h"
 
@@ -20,7 +21,7 @@
 
 static struct event_base *base;
 static SSL_CTX *tls;
-static struct identity node;
+static struct identity node, submit_host;
 static char *boot_id;
 
 void session_die(const struct error *err)
@@ -28,32 +29,43 @@ void session_die(const struct error *err)
     exit(error_report("probe", err));
 }
 
-static void read_node_file(const char *name, struct strbuf *out)
+static void read_file(const char *folder, const char *name, struct strbuf *out)
 {
-    AUTO_FREE char *path = xasprintf("%s/%s", getenv("PROBE_NODE"), name);
+    AUTO_FREE char *path = xasprintf("%s/%s", folder, name);
     struct error err;
 
     if (fs_read(path, SIZE_MAX, out, &err) < 0)
         session_die(&err);
 }
 
+static void read_identity(const char *folder, struct identity *identity)
+{
+    AUTO_STRBUF struct strbuf key = { 0 }, certificate = { 0 };
+    struct error err;
+
+    read_file(folder, "key.der", &key);
+    read_file(folder, "certificate.der", &certificate);
+    if (identity_read_private_key(identity, key.data, key.length, &err) < 0 ||
+        identity_read_certificate(identity, certificate.data, certificate.length, &err) < 0)
+        session_die(&err);
+}
+
 void session_init(void)
 {
-    AUTO_STRBUF struct strbuf key = { 0 }, certificate = { 0 }, id = { 0 };
+    const char *node_folder = getenv("PROBE_NODE"), *host_folder = getenv("PROBE_SUBMIT_HOST");
+    AUTO_STRBUF struct strbuf id = { 0 };
     struct error err;
 
     base = daemon_loop_new();
     if (getenv("PROBE_CA") && tls_client_context(getenv("PROBE_CA"), &tls, &err) < 0)
         session_die(&err);
-    if (!getenv("PROBE_NODE"))
-        return;
-    read_node_file("key.der", &key);
-    read_node_file("certificate.der", &certificate);
-    read_node_file("boot-id", &id);
-    boot_id = strbuf_take(&id);
-    if (identity_read_private_key(&node, key.data, key.length, &err) < 0 ||
-        identity_read_certificate(&node, certificate.data, certificate.length, &err) < 0)
-        session_die(&err);
+    if (host_folder)
+        read_identity(host_folder, &submit_host);
+    if (node_folder) {
+        read_identity(node_folder, &node);
+        read_file(node_folder, "boot-id", &id);
+        boot_id = strbuf_take(&id);
+    }
 }
 
 int session_connect_as(uid_t uid)
@@ -135,7 +147,10 @@ static void await(int patience_ms, struct answer *answer)
 static struct conn *open_conn(const struct sender *sender, struct answer *answer)
 {
     static const struct conn_handlers handlers = { .received = on_received, .closed = on_closed };
+    const bool is_host = sender->way == SUBMIT_HOST || sender->way == THROUGH_SUBMIT_HOST;
+    const struct identity *identity = is_host ? &submit_host : &node;
     Pb__Hello hello = PB__HELLO__INIT;
+    Pb__SubmitHostHello host_hello = PB__SUBMIT_HOST_HELLO__INIT;
     struct error err;
 
     if (sender->way == ON_HEAD)
@@ -146,13 +161,13 @@ static struct conn *open_conn(const struct sender *sender, struct answer *answer
     evutil_make_socket_nonblocking(fd);
 
     struct conn *conn =
-        tls_connect(base, fd, tls, sender->way == STRANGER ? NULL : &node, &handlers, NULL);
+        tls_connect(base, fd, tls, sender->way == STRANGER ? NULL : identity, &handlers, NULL);
 
     if (sender->way == STRANGER)
         return conn;
     hello.protocol = WIRE_VERSION;
     hello.boot_id = boot_id;
-    conn_call(conn, &hello.base, on_reply, answer);
+    conn_call(conn, is_host ? &host_hello.base : &hello.base, on_reply, answer);
     await(HELLO_MS, answer);
     if (answer->code) {
         error_record(&err, answer->code, "no welcome: %s", strbuf_text(&answer->text));
@@ -172,7 +187,7 @@ void session_ask(const struct sender *sender, const char *name, const void *body
     text_copy(frame.name, sizeof(frame.name), name);
     forward.uid = forward.gid = sender->uid;
     forward.request = &packed;
-    if (sender->way == THROUGH_NODE)
+    if (sender_is_forwarded(sender))
         conn_call(conn, &forward.base, on_reply, answer);
     else
         conn_call_frame(conn, &frame, on_reply, answer);
