@@ -1,6 +1,5 @@
 #include "agent/clients.h"
 
-#include "base/children.h"
 #include "base/error.h"
 #include "base/fs.h"
 #include "base/log.h"
@@ -29,6 +28,7 @@ struct client {
     struct agent *agent;
     uid_t uid;
     gid_t gid;
+    struct quota *quota;
     struct tenancy *tenancy; /* NULL for root */
 };
 
@@ -69,21 +69,23 @@ static void hand_to_relay(struct client *client, struct conn *conn, uint32_t id)
     if (pid < 0)
         log_failure(&err);
     else
-        children_watch(client->agent->base, pid, NULL, NULL);
+        quota_watch_relay(client->quota, client->agent->base, pid);
     free(client);
 }
 
-static void on_received(struct conn *conn, const struct frame *frame, void *client)
+static void on_received(struct conn *conn, const struct frame *frame, void *arg)
 {
+    struct client *client = arg;
+    const bool for_relay = frame_is(frame, &pb__relay_open__descriptor);
     struct error err;
 
     if (frame->kind != FRAME_REQUEST)
         return;
-    if (frame_is(frame, &pb__relay_open__descriptor)) {
+    if (for_relay && quota_check_relays(client->quota, &err) == 0) {
         hand_to_relay(client, conn, frame->id);
         return;
     }
-    if (forward(client, conn, frame, &err) < 0)
+    if (for_relay || forward(client, conn, frame, &err) < 0)
         pending_fail(pending_new(conn, frame), &err);
     conn_pause(conn, conn_queued(conn) > MAX_UNREAD);
 }
@@ -112,6 +114,7 @@ static void on_accepted(int fd, UNUSED const struct sockaddr_in *from, void *age
         close(fd);
         return;
     }
+    client.quota = quota_of(&quotas, client.uid);
 
     struct client *kept = xmemdup(&client, sizeof(client));
     struct conn *conn = conn_new(client.agent->base, fd, &handlers, kept);

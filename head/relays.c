@@ -3,8 +3,10 @@
 #include "base/children.h"
 #include "base/error.h"
 #include "base/log.h"
+#include "head/gate.h"
 #include "head/request.h"
 #include "launch/relay_start.h"
+#include "proto/quota.h"
 #include "proto/relay.pb-c.h"
 
 static int open_relay(struct request *request, struct error *err)
@@ -12,7 +14,12 @@ static int open_relay(struct request *request, struct error *err)
     struct head *head = request->head;
     uid_t uid = request->user->uid;
     gid_t gid = request->user->gid;
+    struct quota *quota = gate_quota(head, uid);
     uint32_t id = 0;
+
+    if (quota_check_relays(quota, err) < 0)
+        return error_result(err);
+
     AUTO_CLOSE int fd = request_take_socket(request, &id, err);
 
     if (fd < 0)
@@ -23,7 +30,7 @@ static int open_relay(struct request *request, struct error *err)
     if (pid < 0)
         log_failure(err);
     else
-        children_watch(head->base, pid, NULL, NULL);
+        quota_watch_relay(quota, head->base, pid);
     return 0;
 }
 

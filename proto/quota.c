@@ -1,5 +1,6 @@
 #include "proto/quota.h"
 
+#include "base/children.h"
 #include "base/error.h"
 #include "base/strbuf.h"
 #include "base/xalloc.h"
@@ -14,6 +15,7 @@
  */
 #define ALL_USERS_SHARE 2
 #define ONE_USER_SHARE 4
+#define SMALL_REPLIES (64 << 10)
 
 struct tenancy {
     struct quotas *quotas;
@@ -63,6 +65,27 @@ void quota_charge_time(struct quota *quota, int64_t cpu_us)
     quota->busy_until_us += MAX(2 * cpu_us - REQUEST_US, 0);
 }
 
+int quota_check_relays(const struct quota *quota, struct error *err)
+{
+    if (quota->uid != 0 && quota->relays >= QUOTA_RELAYS) {
+        error_set(err, EUSERS, "uid %u has %d steps started from this host, which is the limit",
+                  quota->uid, QUOTA_RELAYS);
+        return error_hint(err, "wait for some to end; one step can run many tasks");
+    }
+    return 0;
+}
+
+static void on_relay_ended(UNUSED int wait_status, void *quota)
+{
+    ((struct quota *)quota)->relays--;
+}
+
+void quota_watch_relay(struct quota *quota, struct event_base *base, pid_t pid)
+{
+    quota->relays++;
+    children_watch(base, pid, on_relay_ended, quota);
+}
+
 /* An Error with the id 0 answers whatever the peer has asked. */
 static void say_farewell(struct conn *conn, const struct error *err)
 {
@@ -79,13 +102,18 @@ static void on_buffer_changed(struct evbuffer *buffer, const struct evbuffer_cb_
                               void *arg)
 {
     struct tenancy *tenancy = arg;
+    struct bufferevent *stream = conn_stream(tenancy->conn);
 
     tenancy->bytes += change->n_added - change->n_deleted;
     tenancy->quota->bytes += change->n_added - change->n_deleted;
-    if (change->n_added && tenancy->quota->bytes > QUOTA_BYTES &&
-        buffer == bufferevent_get_input(conn_stream(tenancy->conn))) {
+    if (!change->n_added || tenancy->quota->bytes <= QUOTA_BYTES)
+        return;
+    if (buffer == bufferevent_get_input(stream)) {
         tenancy->evicted = true;
         conn_limit(tenancy->conn, 0);
+    } else if (change->orig_size > SMALL_REPLIES) {
+        /* Its requests were admitted before their replies took any room. */
+        bufferevent_trigger_event(stream, BEV_EVENT_TIMEOUT, BEV_TRIG_DEFER_CALLBACKS);
     }
 }
 

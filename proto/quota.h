@@ -1,5 +1,5 @@
 /*
- * What one user may take of a daemon: connections, memory and time. docs/limits.md has the figures.
+ * What one user may take of a daemon: connections, relays, memory and time; see docs/limits.md.
  * Each refusal is -EUSERS, which tells a command that nothing was done and that it may try again.
  */
 #pragma once
@@ -9,13 +9,14 @@
 #include <sys/types.h>
 
 #define QUOTA_CONNECTIONS 4096
+#define QUOTA_RELAYS 4096
 #define QUOTA_BYTES (512u << 20)
 #define QUOTA_REQUESTS_PER_S 10000
 #define QUOTA_BURST_S 2
 
 struct quota {
     uid_t uid;
-    size_t connections;
+    size_t connections, relays;
     size_t bytes;          /* in its connections' buffers and its open requests */
     int64_t busy_until_us; /* when all that it has asked for is paid off */
 };
@@ -32,6 +33,10 @@ struct quota *quota_of(struct quotas *quotas, uid_t uid); /* lasts as long as `q
 int quota_take_request(struct quota *quota, int64_t now_ms, struct error *err);
 /* A request that kept the loop busy for long counts as several. */
 void quota_charge_time(struct quota *quota, int64_t cpu_us);
+
+/* A relay runs outside any job's cgroup. It counts from quota_watch_relay until it is reaped. */
+int quota_check_relays(const struct quota *quota, struct error *err);
+void quota_watch_relay(struct quota *quota, struct event_base *base, pid_t pid);
 
 /*
  * Counts a new connection and its buffers against its user. If there are too many, it tells the

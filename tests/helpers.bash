@@ -61,6 +61,9 @@ prints() {
 # node_field NODE KEY: a key of `drover node list --json`.
 node_field() { on_head drover node list --json "$1" | jq -r ".[0].$2"; }
 
+# agent_pid NODE: in a lab of processes, whose head sees those of its nodes.
+agent_pid() { on_head pgrep -f "^drover-agent --name $1 " </dev/null; }
+
 node_is() { prints "$2" node_field "$1" state; }
 
 job_state() { on_head squeue --noheader --states=all --jobs="$1" --format=%T; }

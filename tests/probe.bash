@@ -1,10 +1,13 @@
-# For tests that use tests/probe, a client that keeps to no rule. Load helpers.bash first.
+# For tests that use tests/probe, a client that keeps to no rule. Load helpers.bash and images.bash first.
 
 SOURCE_ROOT=$(realpath "$(dirname "${BASH_SOURCE[0]}")/..")
 
+# It runs on the head, or with the socket of the node $PROBE_ON.
 probe() {
+    local enter=()
+    [[ ! ${PROBE_ON:-} ]] || enter=(nsenter --mount --target "$(agent_pid "$PROBE_ON")")
     PROBE_HEAD=10.10.0.1 PROBE_CA=$(on_head drover status --json </dev/null | jq -r .ca_fingerprint) \
-        on_head "$DROVER_BUILD/tests/probe" "$@"
+        on_head "${enter[@]}" "$DROVER_BUILD/tests/probe" "$@"
 }
 
 uid_of() { on_head id -u "$1" </dev/null; }
@@ -41,4 +44,29 @@ join_submit_host() {
 send() {
     (cd "$SOURCE_ROOT" && protoc-c --encode="pb.$3" proto/*.proto <<<"$4") >"$BATS_TEST_TMPDIR/body" &&
         probe send "$1" "$2" "$3" <"$BATS_TEST_TMPDIR/body"
+}
+
+# press KIND TEXT: user1 goes past that limit, is told so, and keeps it up until `release`.
+press() {
+    mkfifo "$BATS_TEST_TMPDIR/hold"
+    probe pressure "$1" "$(uid_of user1)" <"$BATS_TEST_TMPDIR/hold" >"$BATS_TEST_TMPDIR/said" 3>&- &
+    PRESSER=$!
+    exec {HOLD}>"$BATS_TEST_TMPDIR/hold"
+    wait_until 120 test -s "$BATS_TEST_TMPDIR/said"
+    says "$2" cat "$BATS_TEST_TMPDIR/said"
+}
+
+release() {
+    [[ ${PRESSER:-} ]] || return 0
+    exec {HOLD}>&-
+    wait "$PRESSER"
+    PRESSER=
+}
+
+# peak_mib [NODE]: the most memory that the head, or that node's agent, has had.
+# shellcheck disable=SC2016,SC2120
+peak_mib() {
+    local pid
+    pid=$(if (($#)); then agent_pid "$1"; else on_head pgrep -x droverd; fi) &&
+        on_head awk '/VmHWM/ { print int($2 / 1024) }' "/proc/$pid/status"
 }

@@ -29,8 +29,6 @@ head_sent_between() {
 
 slow_the_head() { on_head tc qdisc add dev br0 root tbf rate 20mbit burst 64k latency 50ms; }
 
-agent_of() { on_head pgrep -f "^drover-agent --name $1 "; }
-
 holds_less_than() { (($(on_head du -sk "$1" | cut -f1) * 1024 < $2)); }
 
 # power_off NODES [SURVIVOR]: a new head knows at once who is gone.
@@ -72,7 +70,7 @@ have_the_image() {
     old=$(image_field default digest)
     image import default "$BATS_TEST_TMPDIR/root"
     (($(moved_by on_head drover reimage 'n[1-4]') < SIZE / 5))
-    chunks=/proc/$(agent_of n4)/root/run/drover-agent/chunks
+    chunks=/proc/$(agent_pid n4)/root/run/drover-agent/chunks
     wait_until 60 on_head test ! -e "$chunks/$old" -a ! -e "$chunks/$old.image"
     wait_until 60 holds_less_than "$chunks" $((SIZE * 6 / 5))
     have_the_image n1 n2 n3 n4
@@ -81,7 +79,7 @@ have_the_image() {
 @test "a peer that serves wrong bytes costs only time" {
     power_off 'n[2-4]' n1
     on_head dd if=/dev/zero bs=1M seek=2 count=1 conv=notrunc status=none \
-        "of=/proc/$(agent_of n1)/root/run/drover-agent/chunks/$(image_field default digest).image"
+        "of=/proc/$(agent_pid n1)/root/run/drover-agent/chunks/$(image_field default digest).image"
     lab fault power-on n2
     have_the_image n2
     grep "the peer 10.10.1.1 sent a damaged chunk" "$LAB"/logs/n2.*
@@ -89,7 +87,7 @@ have_the_image() {
 
 @test "a peer that stalls costs only time" {
     power_off n1 n2
-    stalled=$(agent_of n2)
+    stalled=$(agent_pid n2)
     on_head kill -STOP "$stalled"
     lab fault power-on n1
     have_the_image n1

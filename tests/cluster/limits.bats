@@ -12,27 +12,8 @@ teardown() {
     lab_logs_if_failed
 }
 
-peak_mib() { on_head sh -c 'awk "/VmHWM/ { print int(\$2 / 1024) }" /proc/$(pgrep -x droverd)/status'; }
-
 # capped COMMAND...: as user1, with 512 MiB of address space.
 capped() { user1 prlimit --as=$((512 << 20)) "$@"; }
-
-# press KIND TEXT: user1 goes past that limit, is told so, and keeps it up until `release`.
-press() {
-    mkfifo "$BATS_TEST_TMPDIR/hold"
-    probe pressure "$1" "$(uid_of user1)" <"$BATS_TEST_TMPDIR/hold" >"$BATS_TEST_TMPDIR/said" 3>&- &
-    PRESSER=$!
-    exec {HOLD}>"$BATS_TEST_TMPDIR/hold"
-    wait_until 120 test -s "$BATS_TEST_TMPDIR/said"
-    says "$2" cat "$BATS_TEST_TMPDIR/said"
-}
-
-release() {
-    [[ ${PRESSER:-} ]] || return 0
-    exec {HOLD}>&-
-    wait "$PRESSER"
-    PRESSER=
-}
 
 others_are_served() { prints served as_user user2 srun echo served; }
 

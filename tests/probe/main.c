@@ -18,7 +18,8 @@ static uid_t read_uid(const char *text)
 
 static int send_one(const char *way, uid_t uid, const char *name)
 {
-    static const char *const ways[] = { "head", "stranger", "node", "through-node", "submit-host", "through-submit-host" };
+    static const char *const ways[] = { "head",         "stranger",    "node",
+                                        "through-node", "submit-host", "through-submit-host" };
     AUTO_STRBUF struct strbuf body = { 0 };
     struct answer answer = { 0 };
 

@@ -52,7 +52,8 @@ static bool is_row_sound(const ProtobufCMessageDescriptor *type, unsigned roles,
 static int expected(const ProtobufCMessageDescriptor *type, unsigned roles,
                     const struct column *column)
 {
-    if (type == &pb__forward__descriptor && (column->sender.way == NODE || column->sender.way == SUBMIT_HOST))
+    if (type == &pb__forward__descriptor &&
+        (column->sender.way == NODE || column->sender.way == SUBMIT_HOST))
         return EBADMSG;
     if (!roles)
         return ENOSYS;

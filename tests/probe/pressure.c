@@ -3,7 +3,9 @@
 #include "base/xalloc.h"
 #include "proto/admin.pb-c.h"
 #include "proto/job.pb-c.h"
+#include "proto/query.pb-c.h"
 #include "proto/quota.h"
+#include "proto/relay.pb-c.h"
 #include "tests/probe/probe.h"
 
 #include <poll.h>
@@ -13,6 +15,9 @@
 #define BATCH 1000
 #define MAX_BATCHES 2000
 #define STRANGERS 200
+#define BURST_CONNECTIONS 32
+#define NODE_OPEN_REQUESTS 16
+#define NODE_MAX_BODY (11 << 20)
 
 /* Prints the next frame if it is a refusal. */
 static bool is_refused(int fd, const ProtobufCMessageDescriptor *usual)
@@ -80,11 +85,11 @@ static bool send_swelling(uid_t uid)
 
 static bool leave_unfinished(uid_t uid)
 {
-    struct pollfd senders[QUOTA_BYTES / WIRE_MAX_BODY + 2];
-    AUTO_FREE uint8_t *body = xcalloc(WIRE_MAX_BODY, 1);
+    struct pollfd senders[QUOTA_BYTES / NODE_MAX_BODY + 2];
+    AUTO_FREE uint8_t *body = xcalloc(NODE_MAX_BODY, 1);
     AUTO_STRBUF struct strbuf frame = { 0 };
 
-    wire_encode_frame(&frame, &(struct frame){ FRAME_REQUEST, 1, "Submit", body, WIRE_MAX_BODY });
+    wire_encode_frame(&frame, &(struct frame){ FRAME_REQUEST, 1, "Submit", body, NODE_MAX_BODY });
     for (size_t i = 0; i < ARRAY_SIZE(senders); i++) {
         senders[i] = (struct pollfd){ session_connect_as(uid), POLLIN, 0 };
         fs_write_all(senders[i].fd, frame.data, frame.length - 1);
@@ -98,13 +103,96 @@ static bool leave_unfinished(uid_t uid)
     return false;
 }
 
-static bool announce_too_much(uid_t uid)
+static bool announce(uid_t uid, uint8_t units_of_16_mib)
 {
-    static const uint8_t header[] = { WIRE_VERSION, FRAME_REQUEST, 0, 0, 0, 0, 0, 1, 255, 0, 0, 0 };
+    const uint8_t header[] = {
+        WIRE_VERSION, FRAME_REQUEST, 0, 0, 0, 0, 0, 1, units_of_16_mib, 0, 0, 0
+    };
     int fd = session_connect_as(uid);
 
     fs_write_all(fd, header, sizeof(header));
     return is_refused(fd, &pb__ok__descriptor);
+}
+
+static bool announce_too_much(uid_t uid)
+{
+    return announce(uid, 255);
+}
+
+static bool announce_too_much_for_a_node(uid_t uid)
+{
+    return announce(uid, 1);
+}
+
+/* On a new connection, which it returns. */
+static int send_copies(uid_t uid, const ProtobufCMessage *request, uint32_t count)
+{
+    AUTO_STRBUF struct strbuf frames = { 0 };
+    int fd = session_connect_as(uid);
+
+    for (uint32_t id = 1; id <= count; id++)
+        wire_encode(&frames, FRAME_REQUEST, id, request);
+    fs_write_all(fd, frames.data, frames.length);
+    return fd;
+}
+
+static bool ask_all_at_once(uid_t uid)
+{
+    Pb__StatusGet get = PB__STATUS_GET__INIT;
+
+    return is_refused(send_copies(uid, &get.base, NODE_OPEN_REQUESTS + 1), &pb__status__descriptor);
+}
+
+/* Asks for the script of $PROBE_JOB: first in one burst, and then until it is told to stop. */
+static bool leave_unread(uid_t uid)
+{
+    Pb__JobScriptGet get = PB__JOB_SCRIPT_GET__INIT;
+
+    get.job = strtoull(getenv("PROBE_JOB") ?: "", NULL, 10);
+    for (int i = 0; i < BURST_CONNECTIONS; i++)
+        send_copies(uid, &get.base, NODE_OPEN_REQUESTS);
+    for (int i = 0; i < BATCH; i++) {
+        AUTO_RECEIVED struct received first = { 0 };
+        struct error err;
+
+        if (wire_receive(send_copies(uid, &get.base, NODE_OPEN_REQUESTS), &first, &err) == 0 &&
+            frame_unpack(&first.frame, &pb__job_script__descriptor, NULL, &err) < 0 &&
+            strstr(err.cause, "unread replies"))
+            return puts(err.cause) >= 0;
+    }
+    return false;
+}
+
+static bool start_too_many_relays(uid_t uid)
+{
+    Pb__RelayOpen open = PB__RELAY_OPEN__INIT;
+
+    for (int i = 0; i <= QUOTA_RELAYS; i++) {
+        if (is_refused(send_copies(uid, &open.base, 1), &pb__ok__descriptor))
+            return true;
+    }
+    return false;
+}
+
+/* Within the limit of a node on open requests, which is far below a batch. */
+static bool ask_too_often_in_parallel(uid_t uid)
+{
+    Pb__StatusGet get = PB__STATUS_GET__INIT;
+    int fds[BURST_CONNECTIONS];
+
+    for (int round = 0; round < MAX_BATCHES; round++) {
+        for (int i = 0; i < BURST_CONNECTIONS; i++)
+            fds[i] = send_copies(uid, &get.base, NODE_OPEN_REQUESTS);
+        for (int i = 0; i < BURST_CONNECTIONS; i++) {
+            AUTO_CLOSE int fd = fds[i];
+
+            for (int n = 0; n < NODE_OPEN_REQUESTS; n++) {
+                if (is_refused(fd, &pb__status__descriptor))
+                    return true;
+            }
+        }
+    }
+    return false;
 }
 
 static bool crowd_the_door(UNUSED uid_t uid)
@@ -122,9 +210,17 @@ int pressure_apply(const char *kind, uid_t uid)
         const char *name;
         bool (*run)(uid_t uid);
     } kinds[] = {
-        { "connections", open_too_many }, { "rate", ask_too_often },
-        { "swelling", send_swelling },    { "unfinished", leave_unfinished },
-        { "size", announce_too_much },    { "strangers", crowd_the_door },
+        { "connections", open_too_many },
+        { "rate", ask_too_often },
+        { "swelling", send_swelling },
+        { "unfinished", leave_unfinished },
+        { "size", announce_too_much },
+        { "strangers", crowd_the_door },
+        { "node-size", announce_too_much_for_a_node },
+        { "node-rate", ask_too_often_in_parallel },
+        { "open", ask_all_at_once },
+        { "unread", leave_unread },
+        { "relays", start_too_many_relays },
     };
     char byte;
 
