@@ -28,17 +28,17 @@ by_name() { on_head sacct -a -X -n -P -D -S 2020-01-01 -E 2098-01-01 --name="$1"
     local fixture last
     for fixture in "$FORMATS"/[0-9]*; do
         LAB=$BATS_TEST_TMPDIR/lab-${fixture##*/}
-        lab_up --backend process --config "$fixture/cluster.yaml"
+        lab_up --backend process --config "$fixture/cluster.yaml" --only 'n[1-2]'
         lab fault power-off 'n[1-2]'
         lab fault head-kill
         lay_out_state "$fixture"
         lab fault head-start
         is_migrated
-        diff "$fixture/listings" <(on_head "$FORMATS/listings")
+        diff "$fixture/listings" <(on_head "$FORMATS/listings" "$fixture")
         lab_down
 
         # With nodes that have booted since.
-        lab_up --backend process --config "$fixture/cluster.yaml"
+        lab_up --backend process --config "$fixture/cluster.yaml" --only 'n[1-2]'
         last=$(on_head squeue --noheader --format=%A | sort -n | tail -n 1)
         prints $((last + 1)) submit --hold --wrap true
         user1 scontrol release "$(on_head squeue --noheader --name=held --format=%i)"
