@@ -2,16 +2,20 @@
 
 FAULTS=$(realpath "$(dirname "${BASH_SOURCE[0]}")/faults")
 
-# faults_lab NODES CORES: a lab for this test alone, in which a core costs 1 SU a second.
+# faults_lab NODES CORES [OPTION]...: a lab for this test alone, in which a core costs 1 SU a second.
 faults_lab() {
     LAB=$BATS_TEST_TMPDIR/lab
-    BATS_FILE_TMPDIR=$BATS_TEST_TMPDIR jobs_lab "$1" "$2" <<END
+    BATS_FILE_TMPDIR=$BATS_TEST_TMPDIR jobs_lab "$@" <<END
 partitions:
   main: {nodes: "n[1-$1]", default: true, charge: {core: 3600}}
 scheduler: {lost_after: 1s, kill_wait: 1s}
 END
-    mkdir "$LAB/work"
-    cd "$LAB/work" || return
+    enter_work_folder
+}
+
+# In a home, which jobs see in any image.
+enter_work_folder() {
+    cd "$(home_of user1)" || return
     touch accepted
 }
 
@@ -47,7 +51,7 @@ nothing_is_lost() {
 }
 
 # cause_havoc SEED NODES HEAD: until the file `calm` exists. With HEAD 1 it kills the head too. It
-# spares n1's agent, whose memory a test may be watching.
+# spares n1's agent, whose memory a test may be watching. $EXTRA_FAULT is a function of a node.
 cause_havoc() {
     local node
     RANDOM=$1
@@ -57,18 +61,19 @@ cause_havoc() {
         0 | 1 | 2 | 3) lab fault agent-kill "$node" ;;
         4 | 5 | 6) lab fault link-down "$node" && sleep 0.$((RANDOM % 5)) && lab fault link-up "$node" ;;
         7) lab fault power-off "$node" && lab fault power-on "$node" ;;
-        8) ;;
+        8) "${EXTRA_FAULT:-true}" "$node" ;;
         9) restart_head ;;
         esac || return
         sleep 0.$((RANDOM % 3))
     done
 }
 
-# Each job notes its attempt. One in eight has a step on two nodes, and one in twenty is slow.
+# Each job notes its attempt. One in eight has a step on two nodes, and one in twenty is slow. Each
+# must pass the command $JOB_CHECK.
 # shellcheck disable=SC2016 # the jobs' shells expand these
 submit_mix() {
     on_head bash -c '
-        RANDOM=$1 note="echo \$SLURM_JOB_ID \${SLURM_RESTART_COUNT:-0} >>ran"
+        RANDOM=$1 note="echo \$SLURM_JOB_ID \${SLURM_RESTART_COUNT:-0} >>ran; $2 || exit"
         for ((i = 0; i < $0; i++)); do
             case $((RANDOM % 40)) in
             [0-4]) set -- -N2 --wrap "$note; srun true; true" ;;
@@ -78,18 +83,19 @@ submit_mix() {
             sbatch --parsable --output=/dev/null "$@" >>accepted || exit
             # So that the jobs are spread over the faults, not all queued before the first.
             while ((i % 50 == 0 && $(squeue --noheader | wc -l) > 100)); do sleep 0.1; done
-        done' "$1" "$2"
+        done' "$1" "$2" "${JOB_CHECK:-true}"
 }
 
-few_are_left() { (($(on_head squeue --noheader | wc -l) < 20)); }
+few_are_left() { (($(on_head squeue --noheader | wc -l) < $1)); }
 
 # chaos JOBS NODES HEAD: $CHAOS_SEED picks the jobs and the faults; their timing is the machine's.
+# $HAVOC may name a function in place of cause_havoc.
 chaos() {
     local seed=$((${CHAOS_SEED:-1} + $(wc -l <accepted))) havoc status=0
     rm -f calm
-    cause_havoc "$seed" "$2" "$3" 3>&- &
+    "${HAVOC:-cause_havoc}" "$seed" "$2" "$3" 3>&- &
     havoc=$!
-    LAB_DEADLINE=1500 submit_mix "$1" "$seed" && wait_until 300 few_are_left || status=$?
+    LAB_DEADLINE=1500 submit_mix "$1" "$seed" && wait_until 300 few_are_left $(($2 + 4)) || status=$?
     touch calm
     wait "$havoc" && ((status == 0)) &&
         on_head drover node wait --timeout 120 @all && wait_until 180 queue_is_empty

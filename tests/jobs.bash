@@ -3,7 +3,7 @@
 # shellcheck source=tests/helpers.bash
 source "$(dirname "${BASH_SOURCE[0]}")/helpers.bash"
 
-# jobs_lab NODES CORES <<<YAML: a process lab, with this text after its nodes.
+# jobs_lab NODES CORES [OPTION]... <<<YAML: a process lab, with this text after its nodes.
 jobs_lab() {
     {
         cat <<END
@@ -18,7 +18,7 @@ nodes:
 END
         cat
     } >"$BATS_FILE_TMPDIR/cluster.yaml"
-    lab_up --backend process --config "$BATS_FILE_TMPDIR/cluster.yaml"
+    lab_up --backend process --config "$BATS_FILE_TMPDIR/cluster.yaml" "${@:3}"
 }
 
 user1() { as_user user1 "$@"; }
