@@ -111,8 +111,12 @@ static int show_status(const struct invocation *call, struct error *err)
         print_json(status, nodes);
         return 0;
     }
-    if (client_call(&client, &get_view.base, &pb__cluster_view__descriptor, &view, err) < 0)
-        return error_result(err);
+
+    int result = client_call(&client, &get_view.base, &pb__cluster_view__descriptor, &view, err);
+
+    /* A head that was just restored says nothing of jobs yet, and its problems say why. */
+    if (result < 0 && !(result == -ENOTCONN && status->n_problems))
+        return result;
     if (status->revision)
         printf("Cluster  %s, configuration revision %" PRIu64 "\n", status->cluster,
                status->revision);
@@ -121,7 +125,8 @@ static int show_status(const struct invocation *call, struct error *err)
     print_counts(nodes);
     printf("Jobs     %" PRIu64 " running, %" PRIu64 " pending\n", status->jobs_running,
            status->jobs_pending);
-    print_partitions(view);
+    if (view)
+        print_partitions(view);
     print_problems(status, nodes);
     return 0;
 }

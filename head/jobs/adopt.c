@@ -16,6 +16,7 @@ struct adoption {
     Pb__AttemptTrace *trace;
     uint32_t attempt;
     bool entered; /* its job has the record, but is not yet on its nodes */
+    char *node;   /* that told of it */
 };
 
 static void adoption_free(void *arg)
@@ -24,6 +25,7 @@ static void adoption_free(void *arg)
 
     message_free(adoption->record);
     message_free(adoption->trace);
+    free(adoption->node);
     free(adoption);
 }
 
@@ -48,7 +50,8 @@ void adoptions_add(struct adoptions *all, struct jobs *jobs, const struct node *
         if (known)
             adoption_free(map_remove_id(&all->by_job, id));
         known = xmalloc(sizeof(*known));
-        *known = (struct adoption){ take_ptr(&record), take_ptr(&trace), attempt, false };
+        *known = (struct adoption){ take_ptr(&record), take_ptr(&trace), attempt, false,
+                                    xstrdup(node->name) };
         map_put_id(&all->by_job, id, known);
     }
 }
@@ -282,7 +285,17 @@ static void enter_all(struct adoptions *all, struct jobs *jobs, const struct id_
     }
 }
 
-static void bring_up_to_date(struct job *job, const struct adoption *adoption)
+/* While its first node was silent, these were told to end it, and their cores were given away. */
+static void lose_abandoned_seats(struct run *run, const struct map *taken_over)
+{
+    for (size_t i = 1; i < run->n_seats; i++) {
+        if (map_get(taken_over, run->seats[i].share->node))
+            seat_lose(&run->seats[i], "had ended it, since the restored head did not know of it");
+    }
+}
+
+static void bring_up_to_date(struct job *job, const struct adoption *adoption,
+                             const struct map *taken_over)
 {
     const Pb__AttemptTrace *trace = adoption->trace;
 
@@ -293,15 +306,21 @@ static void bring_up_to_date(struct job *job, const struct adoption *adoption)
         job_touch(job);
         dependency_tell(job);
     }
-    if (!job->run || job->run->record->info->restarts != adoption->attempt)
+    /* While that node was silent, the job may have started elsewhere with the same number. */
+    if (!job->run || job->run->record->info->restarts != adoption->attempt ||
+        !streq(job->run->seats[0].share->node, adoption->node))
         return;
-    if (trace->result)
+    if (trace->result) {
         replay_end(job->run, trace);
-    else if (trace->time_limit_s && trace->time_limit_s != job->run->record->time_limit_s)
+        return;
+    }
+    if (trace->time_limit_s && trace->time_limit_s != job->run->record->time_limit_s)
         run_set_time_limit(job->run, MAX(MIN(trace->time_limit_s, INT32_MAX), -1));
+    if (adoption->entered)
+        lose_abandoned_seats(job->run, taken_over);
 }
 
-size_t adoptions_settle(struct adoptions *all, struct jobs *jobs)
+size_t adoptions_settle(struct adoptions *all, struct jobs *jobs, const struct map *taken_over)
 {
     AUTO_IDS struct id_list ids = { 0 };
     struct map tasks_by_array = { 0 };
@@ -318,7 +337,7 @@ size_t adoptions_settle(struct adoptions *all, struct jobs *jobs)
 
         n_entered += adoption->entered;
         if (job)
-            bring_up_to_date(job, adoption);
+            bring_up_to_date(job, adoption, taken_over);
     }
     map_free(&tasks_by_array, free_id_list);
     map_free(&all->by_job, adoption_free);

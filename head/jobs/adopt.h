@@ -12,8 +12,11 @@ struct adoptions {
 /* Takes the traces out of the message. */
 void adoptions_add(struct adoptions *all, struct jobs *jobs, const struct node *node,
                    Pb__AttemptTraces *traces);
-/* Enters them all, running or ended, and forgets them. Returns how many were news. */
-size_t adoptions_settle(struct adoptions *all, struct jobs *jobs);
+/*
+ * Enters them all, running or ended, and forgets them. Returns how many were news. `taken_over` has
+ * the names of the nodes of earlier rounds.
+ */
+size_t adoptions_settle(struct adoptions *all, struct jobs *jobs, const struct map *taken_over);
 
 /* Ends a run that has left its nodes without a trace of how. It must not run a second time. */
 void adopt_unknown_end(struct run *run, int64_t end_ms);

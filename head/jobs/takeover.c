@@ -122,7 +122,7 @@ static void release_sync(void *arg)
 static void settle(struct takeover *takeover)
 {
     struct jobs *jobs = takeover->jobs;
-    size_t n_jobs = adoptions_settle(&takeover->adoptions, jobs);
+    size_t n_jobs = adoptions_settle(&takeover->adoptions, jobs, &takeover->done);
 
     if (takeover->waiting || n_jobs)
         log_info("took over %zu node%s, and %zu job%s that started after the backup",

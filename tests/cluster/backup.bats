@@ -3,6 +3,7 @@
 
 load ../jobs
 load ../images
+load ../restore
 
 setup_file() {
     jobs_lab 2 8 <<'END'
@@ -17,17 +18,6 @@ END
 teardown_file() { lab_down; }
 setup() { BACKUP=$BATS_TEST_TMPDIR/backup.tar; }
 teardown() { clear_queue; }
-
-# Another machine: it has the head's address and the backup, and nothing else.
-replace_head() {
-    lab fault head-kill
-    rm -rf "$LAB/state"
-    on_head drover restore "$BACKUP"
-    lab fault head-start
-}
-
-# noting NAME: a job that notes each start in NAME, and lasts until the gate NAME.go opens.
-noting() { echo "echo \${SLURM_ARRAY_TASK_ID:-up} >>$1; $(gated "$1.go")"; }
 
 has_rebooted() { [[ $(node_field "$1" boot_id) != "$2" ]]; }
 
@@ -137,6 +127,56 @@ sorted() { sort -n "$(home_of user1)/$1" | xargs; }
     replace_head
     soon CANCELLED accounted "$job" State -X -D
     prints up written forgotten
+}
+
+@test "jobs that only waited since the backup are lost, and their ids are not issued again" {
+    on_head drover backup "$BACKUP"
+    lost=$(submit --hold --wrap true),$(submit --hold --array=1-3 --wrap true)
+    # So that no node can tell the new head which ids the old one had reached.
+    lab fault power-off 'n[1-2]'
+    replace_head
+    lab fault power-on 'n[1-2]'
+    prints "" accounted "$lost" State
+    queue_is_empty
+    (($(submit --wrap true) > ${lost#*,}))
+}
+
+@test "a restored head starts nothing until a silent node is back, and takes over its job" {
+    waiting=$(submit --hold -w n2 --exclusive --wrap 'echo up >>behind')
+    on_head drover backup "$BACKUP"
+    job=$(submit -w n2,n1 --wrap "srun sh -c '$(noting silent)'")
+    alone=$(submit -w n2 --wrap "$(noting alone)")
+    soon "up up up" eval 'echo $(written silent) $(written alone)'
+    lab fault link-down n2
+    replace_head
+    wait_until 30 says 'has heard from 1 of 2 nodes' on_head drover status
+    lab fault link-up n2
+    lab fault agent-kill n2
+    user1 scontrol release "$waiting"
+    prints "PENDING RUNNING RUNNING" eval 'echo $(listed $waiting %T) $(listed $job,$alone %T)'
+    open_gate silent.go
+    open_gate alone.go
+    soon "COMPLETED COMPLETED COMPLETED" accounted "$waiting,$job,$alone" State -X -D
+    prints "up up up up" eval 'echo $(written silent) $(written alone) $(written behind)'
+}
+
+# journal_of NODE: the file in which its agent keeps the tickets of ended jobs.
+journal_of() { echo "/proc/$(agent_pid "$1")/root/run/drover-agent/ended"; }
+
+@test "a restored head believes neither a forged ticket nor another node's" {
+    on_head drover backup "$BACKUP"
+    on_head rm -f "$(journal_of n1)" "$(journal_of n2)"
+    stolen=$(submit --wait -w n1 -J stolen --wrap true)
+    honest=$(submit --wait -w n2 -J honest --wrap true)
+    forged=$(submit --wait -w n2 -J before --wrap true)
+    wait_until 30 on_head grep -q stolen "$(journal_of n1)"
+    wait_until 30 on_head grep -q before "$(journal_of n2)"
+    on_head sh -c 'LC_ALL=C sed -i s/before/forged/ "$1" && cat "$0" >>"$1" && rm "$0"' \
+        "$(journal_of n1)" "$(journal_of n2)"
+    replace_head
+    prints "honest|COMPLETED" accounted "$stolen,$honest,$forged" JobName,State -X -D
+    prints 2 grep -c 'node n2 tells of a job that this cluster never gave it' "$LAB/logs/droverd.log"
+    on_head rm "$(journal_of n2)"
 }
 
 @test "a running head asks before a restore, keeps its old state, and issues no id twice" {

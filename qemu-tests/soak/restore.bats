@@ -1,0 +1,66 @@
+#!/usr/bin/env bats
+# A restored head that gives up waiting for a node, which then returns with its jobs.
+# shellcheck disable=SC2016
+
+load ../../tests/jobs
+load ../../tests/images
+load ../../tests/restore
+
+# One restore serves all tests, since the head waits for 50 s. n1 is the silent node.
+setup_file() {
+    export BACKUP=$BATS_FILE_TMPDIR/backup.tar ALONE ENDED WIDE RUNS_TWICE RAN_TWICE FILLER
+    jobs_lab 3 8 <<'END'
+partitions:
+  main: {nodes: "n[1-3]", default: true}
+scheduler: {lost_after: 1h, kill_wait: 1s}
+END
+    RUNS_TWICE=$(submit --hold -x n2 --wrap "$(noting runs-twice)")
+    RAN_TWICE=$(submit --hold -x n2 --wrap "[ \$SLURMD_NODENAME != n1 ] || exit 3; $(noting ran-twice)")
+    on_head drover backup "$BACKUP"
+
+    on_head drover node drain n3 later
+    user1 scontrol release "$RUNS_TWICE,$RAN_TWICE"
+    ALONE=$(submit -w n1 --wrap "$(noting alone)")
+    ENDED=$(submit --wait -w n1 --wrap 'echo up >>ended')
+    WIDE=$(submit -w n1,n2 --wrap "srun sh -c '$(noting wide)'")
+    soon "up up up up" eval 'echo $(written runs-twice) $(written alone) $(written wide)'
+    soon FAILED accounted "$RAN_TWICE" State -X
+
+    lab fault link-down n1
+    replace_head
+    wait_until 90 grep -q 'took over 2 nodes' "$LAB/logs/droverd.log"
+    user1 scontrol release "$RUNS_TWICE,$RAN_TWICE"
+    FILLER=$(submit -w n2 --exclusive --wrap "$(noting filler)")
+    soon "up up up up" eval 'echo $(written runs-twice) $(written ran-twice) $(written filler)'
+    lab fault link-up n1
+    wait_until 90 job_is "$ALONE" RUNNING
+}
+teardown_file() { lab_down; }
+teardown() { lab_logs_if_failed; }
+
+@test "the jobs that the node had alone are taken over, and run once" {
+    prints COMPLETED accounted "$ENDED" State -X -D
+    open_gate alone.go
+    soon COMPLETED accounted "$ALONE" State -X -D
+    prints "up up" eval 'echo $(written alone) $(written ended)'
+    ((FILLER > WIDE))
+}
+
+@test "a job that has started again elsewhere goes on there, whatever became of it on the node" {
+    soon "" eval "on_head drover exec n1 -- sh -c 'grep -ls [r]uns-twice /proc/1/root/run/drover-agent/spool/1/*/launch; true'"
+    prints "RUNNING n3 RUNNING n3" listed "$RUNS_TWICE,$RAN_TWICE" '%T %N'
+    open_gate runs-twice.go
+    open_gate ran-twice.go
+    soon "COMPLETED COMPLETED" accounted "$RUNS_TWICE,$RAN_TWICE" State -X -D
+}
+
+@test "a job whose other nodes have been given away is requeued, and shares no core" {
+    soon "NODE_FAIL PENDING" accounted "$WIDE" State -X -D
+    job_is "$FILLER" RUNNING
+    open_gate wide.go
+    open_gate filler.go
+    soon "NODE_FAIL COMPLETED" accounted "$WIDE" State -X -D
+    wait_until 30 queue_is_empty
+    prints "0/24/0/24" on_head sinfo --noheader --format=%C
+    on_head timeout 60 srun --ntasks=24 true
+}
