@@ -9,6 +9,7 @@
 #include "base/xalloc.h"
 #include "nodeboot/identity.h"
 #include "nodeboot/ipxe.h"
+#include "proto/http_text.h"
 
 #include <netinet/in.h>
 #include <sys/mman.h>
@@ -66,19 +67,16 @@ void kexec_script_free(struct kexec_script *script)
 /* Gives the size of the body, which follows on the socket. */
 static int read_header(int socket, uint64_t *size, struct error *err)
 {
-    static const char length[] = "\r\ncontent-length:";
     char header[MAX_HEADER_SIZE] = "";
+    struct http_reply_head reply;
 
     for (size_t used = 0; !ends_with(header, "\r\n\r\n"); used++) {
         if (used == sizeof(header) - 1 || fs_read_full(socket, header + used, 1) != 1)
             return error_set(err, EPROTO, "the head does not answer");
     }
-
-    const char *status = strchr(header, ' '), *field = strcasestr(header, length);
-
-    if (!status || !starts_with(status, " 200") || !field)
+    if (!http_parse_reply(header, &reply) || reply.status != 200)
         return error_set(err, EPROTO, "the head says '%.*s'", (int)strcspn(header, "\r"), header);
-    *size = strtoull(field + strlen(length), NULL, 10);
+    *size = reply.body_size;
     return 0;
 }
 

@@ -3,6 +3,7 @@
 #include "base/xalloc.h"
 
 #define HEADER_END "\r\n\r\n"
+#define LENGTH_FIELD "\r\nContent-Length:"
 
 static const char *const status_lines[] = {
     [HTTP_STATUS_OK] = "200 OK",
@@ -34,6 +35,23 @@ bool http_parse_get(char *header, struct http_get *get)
     *end = '\0';
     get->path = strsep(&target, "?");
     get->query = target ?: "";
+    return true;
+}
+
+bool http_parse_reply(const char *text, struct http_reply_head *reply)
+{
+    const char *end = strstr(text, HEADER_END), *length = strcasestr(text, LENGTH_FIELD);
+
+    if (!end || !starts_with(text, "HTTP/1.") || !length || length > end)
+        return false;
+
+    const long status = strtol(text + strlen("HTTP/1.1"), NULL, 10);
+
+    if (status < 100 || status > 599)
+        return false;
+    reply->status = (int)status;
+    reply->header_size = end - text + strlen(HEADER_END);
+    reply->body_size = strtoull(length + strlen(LENGTH_FIELD), NULL, 10);
     return true;
 }
 

@@ -1,4 +1,4 @@
-/* The text of HTTP requests and replies, for servers on a loop and on threads alike. */
+/* The text of HTTP requests and replies, with no I/O. */
 #pragma once
 #include "base/util.h"
 
@@ -24,6 +24,15 @@ size_t http_header_size(const char *bytes, size_t size);
 
 /* Whether the header is that of a GET or a HEAD. If so, it is cut up, and *get points into it. */
 bool http_parse_get(char *header, struct http_get *get);
+
+struct http_reply_head {
+    int status;
+    size_t header_size;
+    uint64_t body_size;
+};
+
+/* Whether the text begins with the whole header of a reply that gives its body's size. */
+bool http_parse_reply(const char *text, struct http_reply_head *reply);
 
 char *http_reply_header(enum http_status status, size_t body_size,
                         bool keep_alive); /* to be freed */

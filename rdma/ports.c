@@ -55,6 +55,12 @@ static void parse_rate(const char *text, struct rdma_port *port)
     port->gbps = ib_rate_gbps(port->width, port->speed);
 }
 
+void rdma_port_parse(const char *state, const char *rate, struct rdma_port *port)
+{
+    text_copy(port->state, sizeof(port->state), state + strspn(state, "0123456789: "));
+    parse_rate(rate, port);
+}
+
 static void add_ports(const char *sysfs, const char *device, const char *link_layer,
                       struct ports *ports)
 {
@@ -75,9 +81,7 @@ static void add_ports(const char *sysfs, const char *device, const char *link_la
 
         text_copy(port->device, sizeof(port->device), device);
         port->number = strtoul(basename(folder), NULL, 10);
-        text_copy(port->state, sizeof(port->state), state + strspn(state, "0123456789: "));
-        if (streq(layer, "InfiniBand"))
-            parse_rate(rate, port);
+        rdma_port_parse(state, streq(layer, "InfiniBand") ? rate : "", port);
     }
 }
 

@@ -18,6 +18,9 @@ struct rdma_port {
     unsigned pkey_index;
 };
 
+/* Takes the texts of a port's files of those names. */
+void rdma_port_parse(const char *state, const char *rate, struct rdma_port *port);
+
 void rdma_list_devices(const char *sysfs, struct strlist *names); /* sorted */
 
 /* Each fails with -ENODEV. */

@@ -32,8 +32,8 @@ static void add_sample(const char *text, Pb__LinkTestResult *result)
     FIELD_PUSH(result, samples, sample);
 }
 
-static int read_output(const char *output, int wait_status, Pb__LinkTestResult *result,
-                       struct error *err)
+int linktest_read_output(const char *output, int wait_status, Pb__LinkTestResult *result,
+                         struct error *err)
 {
     AUTO_STRLIST struct strlist lines = { 0 };
     const char *rest;
@@ -92,7 +92,7 @@ int linktest_run(const struct linktest *test, const char *const *words, Pb__Link
 
     lseek(output, 0, SEEK_SET);
     fs_read_fd(output, MAX_OUTPUT, &text);
-    return read_output(strbuf_text(&text), wait_status, result, err);
+    return linktest_read_output(strbuf_text(&text), wait_status, result, err);
 }
 
 /* One end of `drover fabric test`. */

@@ -17,6 +17,10 @@ struct linktest {
 int linktest_run(const struct linktest *test, const char *const *words, Pb__LinkTestResult *result,
                  struct error *err);
 
+/* Gives that result from what the program printed, and how it ended. */
+int linktest_read_output(const char *output, int wait_status, Pb__LinkTestResult *result,
+                         struct error *err);
+
 /* The handlers of LinkTestListen and LinkTestRun. */
 void linktest_listen(struct agent *agent, void *message, struct pending *reply);
 void linktest_start(struct agent *agent, void *message, struct pending *reply);

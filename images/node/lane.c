@@ -4,6 +4,7 @@
 #include "base/clock.h"
 #include "base/xalloc.h"
 #include "images/manifest.h"
+#include "proto/http_text.h"
 
 #include <errno.h>
 #include <event2/event.h>
@@ -13,7 +14,6 @@
 #define IDLE_MS 5000
 #define MAX_HEADER 1024
 #define MAX_ERROR_BODY 1024
-#define LENGTH_FIELD "\r\nContent-Length:"
 
 struct lane {
     struct event_base *base;
@@ -85,24 +85,21 @@ static void finish(struct lane *lane)
 /* Starts the body once the header is whole. Returns false if it makes no sense. */
 static bool parse_header(struct lane *lane)
 {
+    struct http_reply_head reply;
+
     lane->header[lane->header_size] = '\0';
-
-    const char *end = strstr(lane->header, "\r\n\r\n");
-    const char *length = strcasestr(lane->header, LENGTH_FIELD);
-
-    if (!end)
+    if (!http_header_size(lane->header, lane->header_size))
         return lane->header_size < MAX_HEADER;
-    if (!starts_with(lane->header, "HTTP/1.") || !length || length > end)
+    if (!http_parse_reply(lane->header, &reply))
         return false;
-    end += 4;
-    lane->status = (int)strtol(lane->header + strlen("HTTP/1.1"), NULL, 10);
-    lane->size = strtoull(length + strlen(LENGTH_FIELD), NULL, 10);
-    lane->received = lane->header + lane->header_size - end;
+    lane->status = reply.status;
+    lane->size = reply.body_size;
+    lane->received = lane->header_size - reply.header_size;
     if (lane->size > (lane->status == 200 ? lane->request.max_size : MAX_ERROR_BODY) ||
         lane->received > lane->size)
         return false;
     lane->body = xmalloc(lane->size + 1);
-    memcpy(lane->body, end, lane->received);
+    memcpy(lane->body, lane->header + reply.header_size, lane->received);
     return true;
 }
 

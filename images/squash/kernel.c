@@ -48,7 +48,7 @@ const char *kernel_modules_dir(struct squash *squash)
                                                                        : "lib/modules";
 }
 
-static char *release_in_header(const struct strbuf *start)
+char *kernel_release_in_header(const struct strbuf *start)
 {
     const uint8_t *bytes = (const uint8_t *)start->data;
 
@@ -97,8 +97,9 @@ static int consider(struct search *search, const char *path, const char *label, 
     if (result < 0 || start.length == 0)
         return result == -ENOENT ? 0 : result;
 
-    AUTO_FREE char *release =
-        strlist_contains(&search->module_sets, label) ? xstrdup(label) : release_in_header(&start);
+    AUTO_FREE char *release = strlist_contains(&search->module_sets, label)
+                                  ? xstrdup(label)
+                                  : kernel_release_in_header(&start);
 
     if (!release)
         release = release_by_name(search, label);

@@ -17,4 +17,7 @@ int kernel_find(struct squash *squash, const char *wanted, struct kernel *out, s
 /* "lib/modules", or "usr/lib/modules" in an image that has only that. */
 const char *kernel_modules_dir(struct squash *squash);
 
+/* What the start of an x86 kernel's file says, unchecked, or NULL. The caller frees it. */
+char *kernel_release_in_header(const struct strbuf *start);
+
 bool kernel_release_is_valid(const char *release); /* so that it can be part of a path */

@@ -21,8 +21,7 @@ static const char *const node_programs[] = {
     "drover-relay", "drover-pmix",  "drover-job",    "drover-linktest", "drover-nvml",
 };
 
-/* Cuts off all that follows the last segment. *loader is the one that it names, or NULL. */
-static bool strip_elf(struct strbuf *file, char **loader)
+bool programs_strip_elf(struct strbuf *file, char **loader)
 {
     Elf64_Ehdr header;
 
@@ -58,7 +57,7 @@ static int add_elf(struct cpio *cpio, const char *source, const char *path, char
 
     if (fs_read(source, MAX_PROGRAM_SIZE, &file, err) < 0)
         return error_hint(err, "build or install Drover again");
-    if (!strip_elf(&file, loader))
+    if (!programs_strip_elf(&file, loader))
         return error_set(err, ENOEXEC, "%s is not a whole 64-bit ELF file", source);
     cpio_add_file(cpio, path, 0755, &file);
     return 0;

@@ -30,14 +30,8 @@ static int open_process(pid_t pid)
     return open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
 }
 
-static bool read_process(int dir, struct proc *proc)
+bool procs_parse_stat(char *text, struct proc *proc)
 {
-    AUTO_CLOSE int fd = openat(dir, "stat", O_RDONLY | O_CLOEXEC);
-    char text[1024] = "";
-
-    if (fd < 0 || read(fd, text, sizeof(text) - 1) <= 0)
-        return false;
-
     /* The name is the process's own choice, and may hold spaces and brackets. */
     char *name = strchr(text, '('), *at = strrchr(text, ')');
 
@@ -54,6 +48,14 @@ static bool read_process(int dir, struct proc *proc)
         }
     }
     return false;
+}
+
+static bool read_process(int dir, struct proc *proc)
+{
+    AUTO_CLOSE int fd = openat(dir, "stat", O_RDONLY | O_CLOEXEC);
+    char text[1024] = "";
+
+    return fd >= 0 && read(fd, text, sizeof(text) - 1) > 0 && procs_parse_stat(text, proc);
 }
 
 static size_t list_all(struct proc **out)

@@ -16,6 +16,9 @@ struct proc {
     char name[16];
 };
 
+/* Takes the name, parent and start from the text of /proc/PID/stat, which it changes. */
+bool procs_parse_stat(char *text, struct proc *proc);
+
 /* The caller's descendants. The caller frees *out. */
 size_t procs_descendants(struct proc **out);
 

@@ -29,14 +29,14 @@ static int run(const char *program, const struct strlist *env, int output, struc
                      err);
 }
 
-static void obey(char *line, struct strlist *env)
+static void obey(char *line, struct strlist *env, int print_fd)
 {
     const char *verb = strsep(&line, BLANKS);
 
     if (!line)
         return;
     if (streq(verb, "print")) {
-        dprintf(STDOUT_FILENO, "%s\n", line);
+        dprintf(print_fd, "%s\n", line);
         return;
     }
 
@@ -48,6 +48,12 @@ static void obey(char *line, struct strlist *env)
         strlist_setenv(env, name, "%s", equals + 1);
     else if (*name && streq(verb, "unset"))
         strlist_unsetenv(env, name);
+}
+
+void task_script_obey(char *lines, struct strlist *env, int print_fd)
+{
+    while (lines)
+        obey(strsep(&lines, "\n"), env, print_fd);
 }
 
 int task_script_prolog(const char *program, struct strlist *env, struct error *err)
@@ -62,8 +68,7 @@ int task_script_prolog(const char *program, struct strlist *env, struct error *e
         return error_prefix(err, "--task-prolog");
     if (lseek(output, 0, SEEK_SET) < 0 || fs_read_fd(output, MAX_PROLOG_OUTPUT, &text) < 0)
         return error_set(err, EFBIG, "--task-prolog: %s may print 1 MiB at most", program);
-    for (char *rest = text.data; rest;)
-        obey(strsep(&rest, "\n"), env);
+    task_script_obey(text.data, env, STDOUT_FILENO);
     return 0;
 }
 

@@ -7,7 +7,10 @@
 struct error;
 struct strlist;
 
-/* Runs it, and obeys the lines that it prints: "export NAME=VALUE", "unset NAME", "print TEXT". */
+/* The lines are "export NAME=VALUE", "unset NAME" and "print TEXT". It cuts them up. */
+void task_script_obey(char *lines, struct strlist *env, int print_fd);
+
+/* Runs it, and obeys the lines that it prints. */
 int task_script_prolog(const char *program, struct strlist *env, struct error *err);
 
 /* Runs it. If it takes too long the caller's process group is killed, the caller too. */

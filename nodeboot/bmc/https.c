@@ -4,6 +4,7 @@
 #include "base/text.h"
 #include "base/units.h"
 #include "base/xalloc.h"
+#include "nodeboot/bmc/redfish_reply.h"
 
 #include <curl/curl.h>
 #include <openssl/pem.h>
@@ -134,32 +135,6 @@ static int explain_transport(const struct https *https, CURLcode code, struct er
     return error_hint(err, "check 'power.address', and that Redfish is enabled");
 }
 
-static int explain_status(const struct https *https, long status, const char *path,
-                          const json_t *answer, struct error *err)
-{
-    const json_t *error = json_object_get(answer, "error");
-    const json_t *first = json_array_get(json_object_get(error, "@Message.ExtendedInfo"), 0);
-    const char *message = json_string_value(json_object_get(first, "Message"))
-                              ?: json_string_value(json_object_get(first, "MessageId"))
-                              ?: json_string_value(json_object_get(error, "message"));
-    const char *resolution = json_string_value(json_object_get(first, "Resolution"));
-    const char *password = https->call->password;
-
-    if (status == 401) {
-        error_set(err, EACCES, "the BMC at %s refuses the user or the password", https->call->host);
-        return error_hint(err, "correct 'power.user' or 'power.password_file'");
-    }
-    /* A BMC may quote the request in its complaint. */
-    if (*password && (strstr(message ?: "", password) || strstr(resolution ?: "", password)))
-        message = resolution = NULL;
-    error_set(err, EIO, "the BMC at %s answers %ld to %.100s%s%.250s", https->call->host, status,
-              path, message ? ": " : "", message ?: "");
-    error_hint(err, "%s", resolution ?: "");
-    text_printable(err->cause);
-    text_printable(err->hint);
-    return error_result(err);
-}
-
 static CURLcode perform(struct https *https, const char *method, const char *body)
 {
     AUTO_FREE char *match = xasprintf("If-Match: %s", https->etag ?: "*");
@@ -236,7 +211,7 @@ int https_request(struct https *https, const char *method, const char *path, con
     json_auto_t *parsed = json_loadb(strbuf_text(&https->answer), https->answer.length, 0, NULL);
 
     if (status / 100 != 2)
-        return explain_status(https, status, path, parsed, err);
+        return redfish_reply_explain(https->call, status, path, parsed, err);
     if (body)
         return 0;
     if (!json_is_object(parsed)) {

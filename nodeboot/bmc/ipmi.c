@@ -2,9 +2,8 @@
 #include "base/fs.h"
 #include "base/spawn.h"
 #include "base/strbuf.h"
-#include "base/text.h"
 #include "base/xalloc.h"
-#include "nodeboot/bmc/bmc.h"
+#include "nodeboot/bmc/ipmi_reply.h"
 
 #include <poll.h>
 #include <signal.h>
@@ -14,31 +13,9 @@
 #define DEADLINE_MS 30000
 #define MAX_OUTPUT 65536
 #define MAX_PASSWORD 20
-#define NO_SESSION "Unable to establish"
 
 /* AES with SHA-256, then with SHA-1. Left to find out itself, ipmitool may take 10 s. */
 static const unsigned usual_ciphers[] = { 17, 3 };
-
-/* What ipmitool says, and what that means. */
-static const struct {
-    const char *said;
-    int code;
-    const char *cause, *hint;
-} complaints[] = {
-    { "HMAC is invalid", EACCES, "refuses the password", "correct 'power.password_file'" },
-    { "unauthorized name", EACCES, "does not know the user", "correct 'power.user'" },
-    { "unauthorized role", EACCES, "gives the user too few rights",
-      "make it an administrator there" },
-    { "Privilege Level to", EACCES, "gives the user too few rights",
-      "make it an administrator there" },
-    { "insufficient resources", EBUSY, "has no session free", "try again in a minute" },
-    { "Address lookup", EHOSTUNREACH, "has a name that does not resolve",
-      "correct 'power.address'" },
-    { "Get Auth Capabilities error", EHOSTUNREACH, "does not answer",
-      "check 'power.address', its cable, and that IPMI over LAN is enabled" },
-    { NO_SESSION, ENOTSUP, "opens no session",
-      "set 'power.cipher' to a suite that it has enabled" },
-};
 
 void ipmi_command_line(const struct bmc *bmc, struct strlist *argv, struct strlist *env)
 {
@@ -52,23 +29,6 @@ void ipmi_command_line(const struct bmc *bmc, struct strlist *argv, struct strli
         STRLIST_ADD(argv, "-U", call->user);
     strlist_add(env, "PATH=" SPAWN_PATH);
     strlist_setenv(env, "IPMI_PASSWORD", "%s", call->password);
-}
-
-static int explain(const struct bmc *bmc, char *output, struct error *err)
-{
-    for (size_t i = 0; i < ARRAY_SIZE(complaints); i++) {
-        if (strstr(output, complaints[i].said)) {
-            error_set(err, complaints[i].code, "the BMC at %s %s", bmc->call->host,
-                      complaints[i].cause);
-            return error_hint(err, "%s", complaints[i].hint);
-        }
-    }
-    output = text_trim(output);
-
-    char *last = strrchr(output, '\n');
-
-    return error_set(err, EIO, "the BMC at %s says: %.300s", bmc->call->host,
-                     text_printable(last ? last + 1 : output));
 }
 
 static int run_once(const struct bmc *bmc, const char *const *words, struct strbuf *output,
@@ -106,7 +66,7 @@ static int run_once(const struct bmc *bmc, const char *const *words, struct strb
     strbuf_puts(output, "\n");
     lseek(file, 0, SEEK_SET);
     fs_read_fd(file, MAX_OUTPUT, output);
-    return status == 0 ? 0 : explain(bmc, output->data, err);
+    return status == 0 ? 0 : ipmi_reply_explain(bmc->call->host, output->data, err);
 }
 
 static int run(struct bmc *bmc, const char *const *words, struct strbuf *output, struct error *err)
@@ -132,9 +92,7 @@ static int get_state(struct bmc *bmc, struct error *err)
 
     if (run(bmc, SPAWN_ARGV("chassis", "power", "status"), &output, err) < 0)
         return error_result(err);
-    if (strstr(output.data, "Chassis Power is on"))
-        return BMC_ON;
-    return strstr(output.data, "Chassis Power is off") ? BMC_OFF : explain(bmc, output.data, err);
+    return ipmi_reply_state(bmc->call->host, output.data, err);
 }
 
 static int set_power(struct bmc *bmc, bool on, struct error *err)

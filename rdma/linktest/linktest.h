@@ -25,6 +25,8 @@ struct end {
     uint8_t *out, *in; /* each of `capacity` bytes */
     size_t capacity;
     struct verbs *verbs;
+    /* Ends the program with a failure, unless it is called again within that time and a margin. */
+    void (*watch)(uint64_t duration_ms);
 };
 
 /* A message's last byte is its mark, which is never 0 and differs from the one before. */
@@ -45,8 +47,6 @@ struct transport {
 extern const struct transport tcp_transport, verbs_transport;
 
 int64_t linktest_now_ns(void);
-/* Ends the program with a failure, unless it is called again within that time and a margin. */
-void linktest_watch(uint64_t duration_ms);
 
 int linktest_measure(struct end *end, const char *token, const uint64_t *sizes, size_t count,
                      uint64_t duration_ms, struct error *err);

@@ -23,7 +23,7 @@ static void give_up(UNUSED int number)
     _exit(write(STDOUT_FILENO, line, sizeof(line) - 1) < 0 ? 2 : 1);
 }
 
-void linktest_watch(uint64_t duration_ms)
+static void watch(uint64_t duration_ms)
 {
     alarm(PATIENCE_S + duration_ms / 1000);
 }
@@ -114,13 +114,13 @@ static int run(const struct invocation *call,
                int (*work)(const struct invocation *call, struct end *end, struct error *err),
                struct error *err)
 {
-    static struct end end = { .fd = -1 }; /* what it holds lasts until the exit */
+    static struct end end = { .fd = -1, .watch = watch }; /* it lasts until the exit */
 
     signal(SIGALRM, give_up);
     signal(SIGPIPE, SIG_IGN);
     setlinebuf(stdout);
     puts(LINKTEST_STARTED);
-    linktest_watch(0);
+    watch(0);
     if (prepare(call, &end, err) == 0 && work(call, &end, err) == 0)
         return 0;
     printf("%s%s\n", err->code == ELIBACC ? LINKTEST_UNAVAILABLE : LINKTEST_FAILED,

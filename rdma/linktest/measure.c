@@ -51,7 +51,7 @@ static int give_order(struct end *end, enum order order, size_t size, uint64_t d
 {
     struct note note = { .words = { order, size, duration_ms } };
 
-    linktest_watch(duration_ms);
+    end->watch(duration_ms);
     end->in[size - 1] = 0;
     return note_send(end->fd, &note, err) < 0 ? error_result(err)
                                               : note_receive(end->fd, &note, err);
@@ -153,7 +153,7 @@ static int obey(struct end *end, const struct note *order, struct error *err)
 
     if (size < 1 || size > end->capacity)
         return error_set(err, EPROTO, "a message cannot have %zu bytes", size);
-    linktest_watch(MIN(order->words[2], LINKTEST_MAX_DURATION_MS));
+    end->watch(MIN(order->words[2], LINKTEST_MAX_DURATION_MS));
     end->in[size - 1] = 0;
     if (note_send(end->fd, order, err) < 0)
         return error_result(err);

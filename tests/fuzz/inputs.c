@@ -27,6 +27,12 @@ void fuzz_fail(const char *condition)
     abort();
 }
 
+void fuzz_require_harmless(const char *text)
+{
+    for (const unsigned char *at = (const unsigned char *)text; *at; at++)
+        FUZZ_REQUIRE(*at >= ' ' && *at != 0x7f && !(at[0] == 0xc2 && at[1] < 0xa0));
+}
+
 int fuzz_file(const void *bytes, size_t size, const char **path)
 {
     static char name[32];
@@ -39,6 +45,46 @@ int fuzz_file(const void *bytes, size_t size, const char **path)
     if (path)
         *path = name;
     return fd;
+}
+
+char *fuzz_folder_new(void)
+{
+    char *folder = xstrdup("/tmp/drover-fuzz.XXXXXX");
+
+    FUZZ_REQUIRE(mkdtemp(folder));
+    return folder;
+}
+
+void fuzz_folder_add(const char *folder, const char *name, const char *text)
+{
+    AUTO_FREE char *path = xasprintf("%s/%s", folder, name);
+    AUTO_FREE char *parent = xstrndup(path, strrchr(path, '/') - path);
+    struct error err;
+
+    FUZZ_REQUIRE(fs_make_dirs(parent, 0700, &err) == 0 &&
+                 fs_replace(path, text, strlen(text), 0600, false, &err) == 0);
+}
+
+void fuzz_folder_remove(char **folder)
+{
+    struct error err;
+
+    fs_remove_tree(*folder, &err);
+    free(*folder);
+}
+
+bool fuzz_next_notice(uint8_t **bytes, size_t *size, const ProtobufCMessageDescriptor *const *types,
+                      size_t n_types, struct frame *frame)
+{
+    const uint8_t *at = *bytes;
+
+    if (*size < 2)
+        return false;
+    *frame = (struct frame){ .kind = FRAME_NOTICE, .body = at + 2, .size = MIN(at[1], *size - 2) };
+    text_copy(frame->name, sizeof(frame->name), types[at[0] % n_types]->short_name);
+    *bytes += 2 + frame->size;
+    *size -= 2 + frame->size;
+    return true;
 }
 
 static void unescape(const char *line, struct strbuf *out)

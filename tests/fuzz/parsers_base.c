@@ -1,5 +1,6 @@
-/* The parsers of base/, proto/ and config/. */
+/* The parsers of base/, proto/, config/ and web/. */
 #include "base/address.h"
+#include "base/command.h"
 #include "base/error.h"
 #include "base/hostlist.h"
 #include "base/ip.h"
@@ -12,22 +13,18 @@
 #include "proto/describe.h"
 #include "proto/http_text.h"
 #include "tests/fuzz/parsers.h"
+#include "web/files.h"
+#include "web/routes.h"
 
 #define MANY 2000 /* names or nodes: beyond that, checking a result only slows the search */
 
 static struct error err;
 
-static void require_harmless(const char *text)
-{
-    for (const unsigned char *at = (const unsigned char *)text; *at; at++)
-        FUZZ_REQUIRE(*at >= ' ' && *at != 0x7f && !(at[0] == 0xc2 && at[1] < 0xa0));
-}
-
 void fuzz_printable(char *text)
 {
     AUTO_FREE char *once = xstrdup(text_printable(text));
 
-    require_harmless(once);
+    fuzz_require_harmless(once);
     FUZZ_REQUIRE(streq(once, text_printable(text)));
 }
 
@@ -99,7 +96,7 @@ void fuzz_frame(uint8_t *bytes, size_t size)
         frame_unpack_bounded(&frame, type, &message, &err) < 0)
         return;
     message_describe(message, &line);
-    require_harmless(strbuf_text(&line));
+    fuzz_require_harmless(strbuf_text(&line));
 }
 
 void fuzz_http(char *text)
@@ -111,6 +108,54 @@ void fuzz_http(char *text)
     text[size] = '\0';
     if (size && http_parse_get(text, &get))
         FUZZ_REQUIRE(strlen(get.path) + strlen(get.query) < size);
+}
+
+void fuzz_http_reply(char *text)
+{
+    struct http_reply_head reply;
+
+    if (http_parse_reply(text, &reply))
+        FUZZ_REQUIRE(reply.header_size == http_header_size(text, strlen(text)));
+}
+
+void fuzz_web_route(char *text)
+{
+    AUTO_FREE char *name = NULL;
+    const struct route *route = route_find(text, &name);
+
+    FUZZ_REQUIRE(!route || !web_find_file(text));
+    FUZZ_REQUIRE(!name || (route && *name && !strchr(name, '/')));
+}
+
+static int run_leaf(const struct invocation *call, struct error *failure)
+{
+    uint64_t count = 0;
+
+    FUZZ_REQUIRE(call->argc >= 1 && call->argc <= 4 && !call->argv[call->argc]);
+    return command_uint(call, "count", 1, 9, &count, failure);
+}
+
+void fuzz_command_line(char *text)
+{
+    const struct command leaf = {
+        .name = "run",
+        .options = COMMAND_OPTIONS({ "count", "N", "", 'n' }, { "count-all", NULL, "", 0 }),
+        .min_args = 1,
+        .max_args = 4,
+        .options_end_after = 2,
+        .run = run_leaf,
+    };
+    const struct command root = { .name = "fuzz",
+                                  .options = COMMAND_OPTIONS(COMMAND_OPTION_YES),
+                                  .subcommands = COMMAND_LIST(&leaf) };
+    AUTO_STRLIST struct strlist words = { 0 };
+
+    /* These would print among the tests' results. */
+    if (strstr(text, "help") || strstr(text, "-h") || strstr(text, "--version"))
+        return;
+    strlist_add(&words, root.name);
+    strlist_split(&words, text, " ");
+    command_main(&root, (int)words.count, words.items);
 }
 
 const struct cluster *fuzz_sample_cluster(void)

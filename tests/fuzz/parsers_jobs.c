@@ -7,9 +7,14 @@
 #include "cli/job/common/argument.h"
 #include "cli/job/common/listing.h"
 #include "cli/job/common/moment.h"
+#include "cli/job/common/sorter.h"
+#include "cli/job/control/scontrol_job.h"
+#include "cli/job/control/scontrol_reservation.h"
 #include "cli/job/list/account_fields.h"
+#include "cli/job/list/node_state.h"
 #include "cli/job/list/queue_fields.h"
 #include "cli/job/submit/directives.h"
+#include "cli/job/submit/export.h"
 #include "cli/job/submit/submission.h"
 #include "head/jobs/condition.h"
 #include "head/jobs/selector.h"
@@ -83,6 +88,69 @@ void fuzz_format(char *text)
     listing_add_letters(&queue, text, &err);
     listing_add_names(&queue, text, &err);
     listing_add_ruled(&account, text, &err);
+}
+
+/* The first byte picks the command. */
+void fuzz_options(char *text)
+{
+    static const struct slurm_command *const commands[] = {
+        &sbatch_command, &srun_command,    &salloc_command,   &squeue_command,
+        &sinfo_command,  &scancel_command, &scontrol_command, &sacct_command,
+        &sshare_command, &sprio_command,   &sacctmgr_command,
+    };
+    AUTO_OPTIONS struct options options = {
+        .command = commands[(uint8_t)(*text - 'a') % ARRAY_SIZE(commands)]
+    };
+    AUTO_SUBMISSION struct submission submission = { 0 };
+    AUTO_STRLIST struct strlist words = { 0 };
+
+    submission_init(&submission);
+    strlist_split(&words, text + !!*text, " ");
+    if (!words.count || options_parse(&options, words.items, NULL, &err) < 0)
+        return;
+    if (options.command->options == submission_options && !strchr(text, '/'))
+        submission_read(&submission, &options, &err);
+}
+
+/* As --export's list, and as the file of --export-file. */
+void fuzz_export(uint8_t *bytes, size_t size)
+{
+    AUTO_OPTIONS struct options options = { .command = &sbatch_command };
+    AUTO_STRLIST struct strlist env = { 0 };
+    AUTO_FREE char *list = xstrndup(size ? (char *)bytes : "", size);
+    const char *path = NULL;
+
+    fuzz_file(bytes, size, &path);
+
+    char *words[] = { "--export", list, "--export-file", (char *)path, NULL };
+
+    FUZZ_REQUIRE(options_parse(&options, words, NULL, &err) == 0);
+    export_environment(&options, (char *[]){ "A=1", "SLURM_B=2", NULL }, &env, &err);
+    for (size_t i = 0; i < env.count; i++)
+        FUZZ_REQUIRE(strchr(env.items[i], '=') && *env.items[i] != '=');
+}
+
+void fuzz_scontrol(char *text)
+{
+    AUTO_STRLIST struct strlist words = { 0 };
+    AUTO(job_update_free) struct job_update update = { 0 };
+    AUTO(reservation_order_free) struct reservation_order order = { 0 };
+
+    strlist_split(&words, text, " ");
+    reservation_order_read(&order, words, &err);
+    if (!strchr(text, '/'))
+        job_update_read(&update, words, &err);
+}
+
+/* The orders and the states that listings take. */
+void fuzz_list_filter(char *text)
+{
+    AUTO_LISTING struct listing queue = listing_plain(queue_job_fields, LISTING_PLAIN);
+    AUTO_SORTER struct sorter sorter = { 0 };
+    Pb__ComputeNode node = PB__COMPUTE_NODE__INIT;
+
+    sorter_begin(&sorter, &queue, text, &err);
+    FUZZ_REQUIRE(slurm_node_is_in(&node, text, &err) <= 1);
 }
 
 void fuzz_array(char *text)

@@ -2,11 +2,16 @@
 #include "agent/boot/mounts.h"
 #include "base/error.h"
 #include "base/strlist.h"
+#include "base/xalloc.h"
 #include "cli/drover/backup_file.h"
+#include "head/rollout/way.h"
 #include "images/manifest.h"
 #include "images/name.h"
 #include "images/source/read.h"
 #include "images/squash/kernel.h"
+#include "initramfs/builder/card.h"
+#include "initramfs/builder/cpio.h"
+#include "initramfs/builder/programs.h"
 #include "nodeboot/dhcp.h"
 #include "nodeboot/dhcp_watch.h"
 #include "nodeboot/identity.h"
@@ -51,6 +56,72 @@ void fuzz_layer(uint8_t *bytes, size_t size)
     /* Another start could pass for a compression, for which libarchive runs a program. */
     if (size > 0 && bytes[0] == '.' && read_layer(&tree, fuzz_file(bytes, size, NULL), &err) == 0)
         read_layer(&tree, fuzz_file(bytes, size, NULL), &err);
+}
+
+/* The layout has no blobs, so it is never whole. */
+void fuzz_oci_index(char *text)
+{
+    AUTO_FUZZ_FOLDER char *folder = fuzz_folder_new();
+
+    fuzz_folder_add(folder, "index.json", text);
+    for (int tagged = 0; tagged <= 1; tagged++) {
+        AUTO_FREE char *source = xasprintf("oci:%s%s", folder, tagged ? ":v1" : "");
+        AUTO_TREE struct tree tree = tree_new();
+
+        FUZZ_REQUIRE(read_container(&tree, source, &err) < 0);
+    }
+}
+
+/* The input is the file from the boot protocol's header on. */
+void fuzz_kernel_header(uint8_t *bytes, size_t size)
+{
+    static const char boot_sector[0x200];
+    AUTO_STRBUF struct strbuf start = { 0 };
+
+    strbuf_add(&start, boot_sector, sizeof(boot_sector));
+    strbuf_add(&start, bytes, size);
+    free(kernel_release_in_header(&start));
+}
+
+static int fetch_nothing(UNUSED void *arg, const char *path, struct error *failure)
+{
+    return error_set(failure, ENOENT, "no %s", path);
+}
+
+/* The one text is each of the indexes. */
+void fuzz_module_index(char *text)
+{
+    AUTO_FUZZ_FOLDER char *folder = fuzz_folder_new();
+    AUTO_CPIO struct cpio cpio = { 0 };
+    const struct kernel_files kernel = { folder, "6", fetch_nothing, NULL };
+    const uint32_t card = 0x8086100e;
+
+    fuzz_folder_add(folder, "lib/modules/6/modules.dep", text);
+    fuzz_folder_add(folder, "lib/modules/6/modules.alias", text);
+    if (drivers_add(&cpio, &kernel, card, &err) == 0)
+        card_lacks_driver(&kernel, card);
+}
+
+void fuzz_elf(uint8_t *bytes, size_t size)
+{
+    AUTO_STRBUF struct strbuf file = { 0 };
+    AUTO_FREE char *loader = NULL;
+
+    strbuf_add(&file, bytes, size);
+    programs_strip_elf(&file, &loader);
+    FUZZ_REQUIRE(file.length <= size);
+}
+
+/* A '|' parts the one that a node reports from the one that it should have. */
+void fuzz_boot_fingerprint(char *text)
+{
+    AUTO_STRLIST struct strlist why = { 0 }, args = { 0 };
+    const char *running = strsep(&text, "|");
+
+    way_for_setup(
+        &(struct way_question){ .running = running, .wanted = text ?: "", .owns_machine = true },
+        &why);
+    way_kernel_args(running, &args);
 }
 
 void fuzz_backup(uint8_t *bytes, size_t size)

@@ -3,13 +3,17 @@
 #include "base/kernel_messages.h"
 #include "base/strbuf.h"
 #include "base/textfile.h"
+#include "base/xalloc.h"
 #include "cli/import/sources.h"
 #include "config/cluster.h"
 #include "gpu/card.h"
 #include "gpu/xid.h"
 #include "proto/wire.h"
+#include "rdma/topology/faults.h"
 #include "rdma/topology/listing.h"
+#include "rdma/topology/report.h"
 #include "rdma/topology/subnet.h"
+#include "rdma/topology/uplinks.h"
 #include "tests/fuzz/parsers.h"
 
 static struct error err;
@@ -41,12 +45,42 @@ void fuzz_import_warewulf(char *text)
     import(read_warewulf, text);
 }
 
+static void use_subnet(Pb__IbSubnet *all)
+{
+    AUTO_SUBNET struct subnet subnet = subnet_open(all);
+    AUTO_MESSAGE Pb__IbSubnet *later = subnet_new();
+    AUTO_SUBNET struct subnet rest = subnet_open(later);
+
+    free(subnet_find_uplinks(&subnet, fuzz_sample_cluster()));
+    json_decref(subnet_to_json(&subnet));
+    if (all->n_devices)
+        subnet_add_device(&rest, all->devices[0]->guid, all->devices[0]->kind, "");
+    subnet_mark_dead(&rest, &subnet);
+    FUZZ_REQUIRE(subnet_is_whole(later));
+}
+
+/* As the head gets it. */
+void fuzz_ib_subnet(uint8_t *bytes, size_t size)
+{
+    AUTO_MESSAGE Pb__IbSubnet *all = NULL;
+
+    if (message_unpack(&pb__ib_subnet__descriptor, bytes, size, &all, &err) == 0 &&
+        subnet_is_whole(all))
+        use_subnet(all);
+}
+
 void fuzz_ib_listing(char *text)
 {
-    AUTO_MESSAGE Pb__IbSubnet *subnet = NULL;
+    AUTO_MESSAGE Pb__IbSubnet *all = NULL;
 
-    if (subnet_read_listing(text, &subnet, &err) == 0)
-        FUZZ_REQUIRE(subnet_is_whole(subnet));
+    if (subnet_read_listing(text, &all, &err) < 0)
+        return;
+    FUZZ_REQUIRE(subnet_is_whole(all));
+
+    AUTO_SUBNET struct subnet subnet = subnet_open(all);
+
+    subnet_mark_slow(&subnet);
+    use_subnet(all);
 }
 
 void fuzz_gpu_text(char *text)

@@ -3,7 +3,7 @@
  * starting input on each line. A line may have \n, \t, \\ and \xHH; "@PATTERN" stands for files.
  */
 #pragma once
-#include "base/util.h"
+#include "proto/wire.h"
 
 struct fuzz_target {
     const char *name;
@@ -23,6 +23,17 @@ size_t fuzz_each_seed(const struct fuzz_target *target,
 /* For parsers that take a file: one in memory. Its path is valid until the next call. */
 int fuzz_file(const void *bytes, size_t size, const char **path);
 
+/* For parsers that take a folder. */
+#define AUTO_FUZZ_FOLDER AUTO(fuzz_folder_remove)
+char *fuzz_folder_new(void);
+void fuzz_folder_add(const char *folder, const char *name, const char *text);
+void fuzz_folder_remove(char **folder);
+
+/* Takes a message off the input: a byte that picks its type, one for its size, and its body. */
+bool fuzz_next_notice(uint8_t **bytes, size_t *size, const ProtobufCMessageDescriptor *const *types,
+                      size_t n_types, struct frame *frame);
+
 /* For a property that every input must have. */
 #define FUZZ_REQUIRE(condition) ((condition) ? (void)0 : fuzz_fail(#condition))
 _Noreturn void fuzz_fail(const char *condition);
+void fuzz_require_harmless(const char *text); /* it has no control code */

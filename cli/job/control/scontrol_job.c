@@ -1,21 +1,13 @@
 /* scontrol update JobId=... Its values are read as those of sbatch's options are. */
+#include "cli/job/control/scontrol_job.h"
+
 #include "base/error.h"
 #include "base/xalloc.h"
 #include "cli/job/commands.h"
 #include "cli/job/common/argument.h"
-#include "cli/job/common/query.h"
 #include "cli/job/control/scontrol.h"
-#include "cli/job/submit/submission.h"
 
-struct job_update {
-    struct submission values;
-    struct strlist fields;
-    struct selection selection;
-    Pb__JobControl control;
-    const char *name;
-};
-
-static void job_update_free(struct job_update *update)
+void job_update_free(struct job_update *update)
 {
     submission_free(&update->values);
     strlist_free(&update->fields);
@@ -142,20 +134,28 @@ static int read_word(struct job_update *update, const char *word, struct error *
     return set_by_option(update, word, err);
 }
 
-int scontrol_update_job(UNUSED const struct options *options, struct strlist words,
-                        struct error *err)
+int job_update_read(struct job_update *update, struct strlist words, struct error *err)
 {
-    static const int none[] = { 0 };
-    AUTO(job_update_free) struct job_update update = { .control = PB__JOB_CONTROL__INIT };
-    Pb__JobSpec *spec = &update.values.spec;
-
-    submission_init(&update.values);
+    *update = (struct job_update){ .control = PB__JOB_CONTROL__INIT };
+    submission_init(&update->values);
     for (size_t i = 0; i < words.count; i++) {
-        if (read_word(&update, words.items[i], err) < 0) {
+        if (read_word(update, words.items[i], err) < 0) {
             err->usage = true;
             return error_prefix(err, "%s", words.items[i]);
         }
     }
+    return 0;
+}
+
+int scontrol_update_job(UNUSED const struct options *options, struct strlist words,
+                        struct error *err)
+{
+    static const int none[] = { 0 };
+    AUTO(job_update_free) struct job_update update = { 0 };
+    Pb__JobSpec *spec = &update.values.spec;
+
+    if (job_update_read(&update, words, err) < 0)
+        return error_result(err);
     /* A name picks the jobs, unless ids do. */
     if (update.name && update.selection.ids.count) {
         spec->name = (char *)update.name;

@@ -1,4 +1,6 @@
 /* scontrol create, update and delete, for reservations. */
+#include "cli/job/control/scontrol_reservation.h"
+
 #include "base/error.h"
 #include "cli/job/common/argument.h"
 #include "cli/job/common/moment.h"
@@ -8,13 +10,7 @@
 #include <stdio.h>
 #include <time.h>
 
-struct reservation_order {
-    Pb__ReservationChange change;
-    Pb__Reservation reservation;
-    struct strlist users, accounts;
-};
-
-static void order_free(struct reservation_order *order)
+void reservation_order_free(struct reservation_order *order)
 {
     strlist_free(&order->users);
     strlist_free(&order->accounts);
@@ -87,25 +83,32 @@ static bool names_reservation(struct strlist words)
     return false;
 }
 
-static int change_reservation(struct strlist words, Pb__ReservationChange__Action action,
-                              const char *done, struct error *err)
+int reservation_order_read(struct reservation_order *order, struct strlist words, struct error *err)
 {
-    AUTO(order_free)
-    struct reservation_order order = { .change = PB__RESERVATION_CHANGE__INIT,
-                                       .reservation = PB__RESERVATION__INIT };
-    AUTO_MESSAGE Pb__Reservation *reply = NULL;
-    AUTO_CLIENT struct client client = CLIENT_INIT;
-
+    *order = (struct reservation_order){ .change = PB__RESERVATION_CHANGE__INIT,
+                                         .reservation = PB__RESERVATION__INIT };
     if (!names_reservation(words)) {
         error_usage(err, "only reservations are created and deleted here");
         return error_hint(err, "nodes and partitions are in cluster.yaml, for 'drover apply'");
     }
     for (size_t i = 0; i < words.count; i++) {
-        if (read_word(&order, words.items[i], err) < 0) {
+        if (read_word(order, words.items[i], err) < 0) {
             err->usage = true;
             return error_prefix(err, "%s", words.items[i]);
         }
     }
+    return 0;
+}
+
+static int change_reservation(struct strlist words, Pb__ReservationChange__Action action,
+                              const char *done, struct error *err)
+{
+    AUTO(reservation_order_free) struct reservation_order order = { 0 };
+    AUTO_MESSAGE Pb__Reservation *reply = NULL;
+    AUTO_CLIENT struct client client = CLIENT_INIT;
+
+    if (reservation_order_read(&order, words, err) < 0)
+        return error_result(err);
     order.reservation.users = order.users.items;
     order.reservation.n_users = order.users.count;
     order.reservation.accounts = order.accounts.items;

@@ -1,0 +1,6 @@
+/* What ipmitool prints, of which parts come from the BMC. These may change `output`. */
+#pragma once
+#include "nodeboot/bmc/bmc.h"
+
+int ipmi_reply_state(const char *host, char *output, struct error *err);   /* an enum bmc_state */
+int ipmi_reply_explain(const char *host, char *output, struct error *err); /* always fails */
