@@ -11,14 +11,19 @@
 
 #include <grp.h>
 #include <linux/capability.h>
+#include <netinet/in.h>
 #include <stdio.h>
 #include <sys/mount.h>
+#include <sys/pidfd.h>
 #include <sys/prctl.h>
+#include <sys/socket.h>
 #include <sys/syscall.h>
 
 #define NOBODY 65534
 #define OWN_DIR "/tmp" /* where dnsmasq sees its folder */
 #define SETTINGS_NAME "dnsmasq.conf"
+#define MOST_SOCKETS 256
+#define RECEIVE_BUFFER (32 << 20) /* over a kilobyte for each request that waits */
 
 struct dnsmasq {
     char *dir;
@@ -27,7 +32,31 @@ struct dnsmasq {
     struct dhcp_files files;
     struct map holders; /* from each address that this process has leased to the MAC */
     struct supervised *process;
+    pid_t pid;
 };
+
+/*
+ * The kernel's usual buffer holds under 200 requests. Machines that are switched on together also
+ * ask again together, so most of a large cluster would give up. dnsmasq has no option for this.
+ */
+static void enlarge_buffers(pid_t pid)
+{
+    AUTO_CLOSE int process = pidfd_open(pid, 0);
+    const int room = RECEIVE_BUFFER;
+    int enlarged = 0;
+
+    for (int theirs = 0; theirs < MOST_SOCKETS; theirs++) {
+        AUTO_CLOSE int fd = pidfd_getfd(process, theirs, 0);
+        int protocol = 0;
+
+        getsockopt(fd, SOL_SOCKET, SO_PROTOCOL, &protocol, &(socklen_t){ sizeof(protocol) });
+        if (protocol == IPPROTO_UDP)
+            enlarged += setsockopt(fd, SOL_SOCKET, SO_RCVBUFFORCE, &room, sizeof(room)) == 0;
+    }
+    if (!enlarged)
+        log_info("cannot enlarge dnsmasq's buffers; to boot over 500 nodes at once, raise the "
+                 "sysctl net.core.rmem_default and restart droverd");
+}
 
 static const char *logged(const char *line, void *arg)
 {
@@ -36,8 +65,10 @@ static const char *logged(const char *line, void *arg)
     char mac[MAC_TEXT_SIZE];
     uint32_t address = dhcp_parse_lease(line, mac);
 
-    if (strstr(line, ": read " DHCP_HOSTS_PATH))
+    if (strstr(line, ": read " DHCP_HOSTS_PATH)) {
+        enlarge_buffers(dnsmasq->pid);
         supervised_set_ready(dnsmasq->process);
+    }
     /* An admin who looks for a machine's MAC wants to see those that were turned away. */
     if (supervised_is_ready(dnsmasq->process) && !strstr(line, ": RTR-") &&
         (!strstr(line, ": DHCP") || strstr(line, "ignored") || strstr(line, "no address")))
@@ -115,7 +146,7 @@ static pid_t launch(int log_fd, void *arg, struct error *err)
         .arg = dnsmasq,
     };
 
-    return spawn_start(&spawn, err);
+    return dnsmasq->pid = spawn_start(&spawn, err);
 }
 
 struct dnsmasq *dnsmasq_new(struct event_base *base, const char *dir,
