@@ -17,6 +17,7 @@
 #define FIRST_RETRY_MS 50
 #define LAST_RETRY_MS 4000
 #define CONNECT_TIMEOUT_MS 20000
+#define DIALS_PER_TURN 64
 #define LIFE_MS 3600000
 
 static void disconnect(struct fake_node *node, int retry_ms)
@@ -159,13 +160,32 @@ static void connect_to_head(struct fake_node *node)
     (enrolled ? say_hello : ask_to_enrol)(node);
 }
 
+/*
+ * Real nodes each have a processor. If this one began every handshake before it ended any, it would
+ * run into its own deadlines. While it waits for the head, its turns are short and it dials on.
+ */
+static void dial_some(UNUSED int fd, UNUSED short what, void *arg)
+{
+    struct crowd *crowd = arg;
+
+    for (int i = 0; i < DIALS_PER_TURN && !STAILQ_EMPTY(&crowd->due); i++) {
+        struct fake_node *node = STAILQ_FIRST(&crowd->due);
+
+        STAILQ_REMOVE_HEAD(&crowd->due, in_due);
+        connect_to_head(node);
+    }
+    if (!STAILQ_EMPTY(&crowd->due))
+        evtimer_add(crowd->dial, TIMEVAL_MS(0));
+}
+
 static void on_timer(UNUSED int fd, UNUSED short what, void *arg)
 {
     struct fake_node *node = arg;
     Pb__Heartbeat heartbeat = PB__HEARTBEAT__INIT;
 
     if (!node->conn) {
-        connect_to_head(node);
+        STAILQ_INSERT_TAIL(&node->crowd->due, node, in_due);
+        evtimer_add(node->crowd->dial, TIMEVAL_MS(0));
     } else if (!node->linked) {
         fail(node);
     } else {
@@ -185,6 +205,8 @@ static int run(const struct invocation *call, struct error *err)
         return error_result(err);
     crowd.base = daemon_loop_new();
     crowd.n_nodes = count;
+    STAILQ_INIT(&crowd.due);
+    crowd.dial = evtimer_new(crowd.base, dial_some, &crowd);
     nodes = xcalloc(count, sizeof(*nodes));
     for (size_t i = 0; i < count; i++) {
         struct fake_node *node = &nodes[i];

@@ -5,10 +5,14 @@
 #include "proto/conn.h"
 #include "proto/node.pb-c.h"
 
+#include <sys/queue.h>
+
 struct crowd {
     struct event_base *base;
     SSL_CTX *tls;
     size_t n_nodes, n_synced;
+    STAILQ_HEAD(, fake_node) due; /* to connect */
+    struct event *dial;
 };
 
 struct fake_node {
@@ -18,6 +22,7 @@ struct fake_node {
     struct identity identity;
     struct conn *conn;
     struct event *timer; /* the next attempt, its deadline, or the next heartbeat */
+    STAILQ_ENTRY(fake_node) in_due;
     int retry_ms;
     uint32_t heartbeat_ms;
     bool linked, synced;
