@@ -218,7 +218,7 @@ int db_query_values(struct db *db, db_row_fn *row, void *arg, struct error *err,
 }
 
 /* A marker beside the database tells a new head from one whose database was emptied or lost. */
-static int open_checked(const char *path, struct db *db, struct error *err)
+static int open_checked(struct event_base *base, const char *path, struct db *db, struct error *err)
 {
     AUTO_FREE char *marker = xasprintf("%s.exists", path);
     bool used = fs_exists(marker);
@@ -233,7 +233,7 @@ static int open_checked(const char *path, struct db *db, struct error *err)
         return error_result(err);
     /* A head that was killed may have left a long log. If this fails, later commits see to it. */
     sql_run(db->writer, "PRAGMA wal_checkpoint(TRUNCATE)", DB_VALUES(), NULL, NULL, err);
-    if (db_check_start(&db->check, path, db->writer, err) < 0 ||
+    if (db_check_start(&db->check, base, path, db->writer, err) < 0 ||
         schema_migrate(db->writer->handle, schema_steps, err) < 0)
         return error_result(err);
     return used ? 0 : fs_replace(marker, "", 0, 0600, true, err);
@@ -248,7 +248,7 @@ int db_open(struct event_base *base, const char *path, struct db **out, struct e
 {
     struct db *db = xcalloc(1, sizeof(*db));
 
-    if (open_checked(path, db, err) < 0) {
+    if (open_checked(base, path, db, err) < 0) {
         db_check_stop(&db->check);
         sql_close(db->writer);
         free(db);

@@ -1,14 +1,17 @@
 #include "head/db_check.h"
 
+#include "base/clock.h"
 #include "base/log.h"
 #include "base/units.h"
 #include "head/sql.h"
 
+#include <event2/event.h>
 #include <signal.h>
 #include <sys/resource.h>
 #include <sys/stat.h>
 
 #define LARGEST_CHECKED_AT_ONCE (64 * MIB) /* about a tenth of a second */
+#define RETRY_MS 1000
 
 static int read_verdict(sqlite3_stmt *row, UNUSED void *arg, struct error *err)
 {
@@ -32,25 +35,30 @@ static void *check_on_thread(void *arg)
     return NULL;
 }
 
-int db_check_start(struct db_check *check, const char *path, struct sql *writer, struct error *err)
+static void begin(UNUSED int fd, UNUSED short what, void *arg)
 {
+    struct db_check *check = arg;
     sigset_t all, before;
+
+    sigfillset(&all);
+    pthread_sigmask(SIG_SETMASK, &all, &before);
+    check->begun = pthread_create(&check->thread, NULL, check_on_thread, check) == 0;
+    pthread_sigmask(SIG_SETMASK, &before, NULL);
+    if (!check->begun)
+        evtimer_add(check->begin, TIMEVAL_MS(RETRY_MS));
+}
+
+int db_check_start(struct db_check *check, struct event_base *base, const char *path, struct sql *writer, struct error *err)
+{
     struct stat st;
 
     if (stat(path, &st) < 0 || (uint64_t)st.st_size <= LARGEST_CHECKED_AT_ONCE)
         return check_with(writer, err);
     if (sql_open(path, false, &check->reader, err) < 0)
         return error_result(err);
-    sigfillset(&all);
-    pthread_sigmask(SIG_SETMASK, &all, &before);
-
-    int failure = pthread_create(&check->thread, NULL, check_on_thread, check);
-
-    pthread_sigmask(SIG_SETMASK, &before, NULL);
-    if (!failure)
-        return 0;
-    sql_close(take_ptr(&check->reader));
-    return check_with(writer, err);
+    check->begin = evtimer_new(base, begin, check);
+    evtimer_add(check->begin, TIMEVAL_MS(0));
+    return 0;
 }
 
 void db_check_stop(struct db_check *check)
@@ -59,9 +67,10 @@ void db_check_stop(struct db_check *check)
         return;
     check->stopping = true;
     /* An interrupt is lost if it comes before the statement has begun. */
-    do {
+    while (check->begun && pthread_tryjoin_np(check->thread, NULL) == EBUSY) {
         sqlite3_interrupt(check->reader->handle);
         usleep(1000);
-    } while (pthread_tryjoin_np(check->thread, NULL) == EBUSY);
+    }
+    event_free(check->begin);
     sql_close(take_ptr(&check->reader));
 }

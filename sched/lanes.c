@@ -194,6 +194,14 @@ static void refile(struct lane *lane, bool listed)
     }
 }
 
+/* Whether it is, or was, the first or the shortest of a lane that is filed. */
+static bool could_lead(const struct entry *entry)
+{
+    const struct treap *filed = &entry->lane->in_party;
+
+    return !treap_before(filed, &entry->item) || entry->item.weight <= filed->weight;
+}
+
 void lane_recount_job(struct sched_job *job, uint32_t count, uint32_t promised)
 {
     bool waited = job->count > job->promised, waits = count > promised;
@@ -208,7 +216,8 @@ void lane_recount_job(struct sched_job *job, uint32_t count, uint32_t promised)
             treap_insert(&entry->lane->entries, &entry->item);
         else
             treap_remove(&entry->lane->entries, &entry->item);
-        refile(entry->lane, listed);
+        if (!listed || could_lead(entry))
+            refile(entry->lane, listed);
     }
 }
 

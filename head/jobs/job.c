@@ -1,9 +1,12 @@
 #include "head/jobs/job.h"
 
+#include "base/heap.h"
 #include "base/log.h"
 #include "head/jobs/queue.h"
 
 #include <stdio.h>
+
+#define LONG_QUEUE 20000
 
 /* Ids only grow, so a sorted array is both the index and the order of listings. */
 struct job_slot {
@@ -160,6 +163,8 @@ struct job *job_add(struct jobs *jobs, Pb__JobRecord *record)
                          .user = user,
                          .record = record };
     take_slot(jobs, job);
+    if (jobs->n_slots > LONG_QUEUE)
+        heap_prefer_huge_pages();
     job_release_record(job);
     return job;
 }

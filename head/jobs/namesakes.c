@@ -1,29 +1,57 @@
+/* Few users have a `singleton`, so a user's jobs are told apart by name only from their first. */
 #include "head/jobs/dependency.h"
 #include "head/jobs/queue.h"
 
 struct namesakes {
     struct job_list jobs; /* by id */
     size_t running;
+    bool mixed; /* all of a user's jobs, in any order */
 };
 
-static struct strbuf make_key(struct job *job)
+struct user_jobs {
+    struct namesakes mixed;
+    bool by_name;
+    struct map names;
+};
+
+static struct user_jobs *jobs_of_user(const struct job *job)
 {
-    return user_key(job->uid, job_record(job)->info->spec->name);
+    struct user_jobs *user = map_get_id(&job->jobs->namesakes, job->uid);
+
+    if (!user) {
+        user = xcalloc(1, sizeof(*user));
+        TAILQ_INIT(&user->mixed.jobs);
+        user->mixed.mixed = true;
+        map_put_id(&job->jobs->namesakes, job->uid, user);
+    }
+    return user;
 }
 
-void namesakes_join(struct job *job)
+static struct namesakes *group_for(struct job *job)
 {
-    AUTO_STRBUF struct strbuf key = make_key(job);
-    struct namesakes *group = map_get_bytes(&job->jobs->namesakes, key.data, key.length);
+    struct user_jobs *user = jobs_of_user(job);
+
+    if (!user->by_name)
+        return &user->mixed;
+
+    AUTO_MESSAGE Pb__JobRecord *copy = job->record ? NULL : job_copy_record(job);
+    const char *name = (copy ?: job->record)->info->spec->name;
+    struct namesakes *group = map_get(&user->names, name);
 
     if (!group) {
         group = xcalloc(1, sizeof(*group));
         TAILQ_INIT(&group->jobs);
-        map_put_bytes(&job->jobs->namesakes, key.data, key.length, group);
+        map_put(&user->names, name, group);
     }
+    return group;
+}
 
+void namesakes_join(struct job *job)
+{
+    struct namesakes *group = group_for(job);
     struct job *earlier = TAILQ_LAST(&group->jobs, job_list);
-    while (earlier && earlier->id > job->id)
+
+    while (earlier && !group->mixed && earlier->id > job->id)
         earlier = TAILQ_PREV(earlier, job_list, by_name);
     if (earlier)
         TAILQ_INSERT_AFTER(&group->jobs, earlier, job, by_name);
@@ -35,7 +63,7 @@ void namesakes_join(struct job *job)
 
 static void offer_turn(struct namesakes *group)
 {
-    if (group->running == 0 && TAILQ_FIRST(&group->jobs)->condition)
+    if (!group->mixed && group->running == 0 && TAILQ_FIRST(&group->jobs)->condition)
         job_touch(TAILQ_FIRST(&group->jobs));
 }
 
@@ -45,13 +73,10 @@ void namesakes_leave(struct job *job)
 
     TAILQ_REMOVE(&group->jobs, job, by_name);
     group->running -= job->run != NULL;
-    if (TAILQ_EMPTY(&group->jobs)) {
-        AUTO_STRBUF struct strbuf key = make_key(job);
-
-        free(map_remove_bytes(&job->jobs->namesakes, key.data, key.length));
-    } else {
+    if (!group->mixed && TAILQ_EMPTY(&group->jobs))
+        free(map_remove(&jobs_of_user(job)->names, job_record(job)->info->spec->name));
+    else
         offer_turn(group);
-    }
 }
 
 void namesakes_note_run(struct job *job, bool running)
@@ -60,8 +85,20 @@ void namesakes_note_run(struct job *job, bool running)
     offer_turn(job->namesakes);
 }
 
+static void sort_by_name(struct user_jobs *user)
+{
+    user->by_name = true;
+    for (struct job *job; (job = TAILQ_FIRST(&user->mixed.jobs));) {
+        namesakes_leave(job);
+        namesakes_join(job);
+    }
+}
+
 bool namesakes_allow(const struct job *job)
 {
+    if (job->namesakes->mixed)
+        sort_by_name(jobs_of_user(job));
+
     const struct job *first = TAILQ_FIRST(&job->namesakes->jobs);
 
     return job->namesakes->running == 0 &&

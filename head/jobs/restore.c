@@ -1,5 +1,6 @@
 #include "head/jobs/restore.h"
 
+#include "base/workers.h"
 #include "head/jobs/array.h"
 #include "head/jobs/dependency.h"
 #include "head/jobs/life.h"
@@ -8,6 +9,9 @@
 #include "head/jobs/step.h"
 #include "head/jobs/usage.h"
 #include "proto/arena.h"
+
+#define READ_AHEAD_FROM 10000 /* jobs */
+#define READ_AHEAD_PARTS 8
 
 static int mark_finished(sqlite3_stmt *row, void *arg, struct error *err)
 {
@@ -110,14 +114,53 @@ static void restoring_free(struct restoring *restoring)
     id_list_free(&restoring->undecided);
 }
 
+struct stretch {
+    struct db *db;
+    uint64_t first, last;
+};
+
+static void read_stretch(void *arg)
+{
+    AUTO_FREE struct stretch *stretch = arg;
+    struct error ignored; /* the restore meets it too */
+
+    db_query(stretch->db, NULL, NULL, &ignored,
+             "SELECT count(*) FROM live_jobs WHERE id BETWEEN ? AND ?", DB_INT(stretch->first),
+             DB_INT(stretch->last));
+}
+
+/*
+ * A long queue's pages lie scattered among its environments. After a reboot the restore would wait
+ * for the disk at each, so threads bring the later ones into the kernel's cache, several at a time.
+ */
+static void read_ahead(struct jobs *jobs)
+{
+    uint64_t oldest = 0;
+    struct error ignored;
+
+    db_query(jobs->db, id_from_row, &oldest, &ignored, "SELECT min(id) FROM live_jobs");
+    if (!oldest || jobs->next_id < oldest + READ_AHEAD_FROM)
+        return;
+
+    const uint64_t length = (jobs->next_id - oldest) / READ_AHEAD_PARTS + 1;
+
+    for (uint64_t first = oldest + length; first < jobs->next_id; first += length) {
+        const struct stretch stretch = { jobs->db, first, first + length - 1 };
+
+        workers_submit(jobs->head->workers, read_stretch, NULL, xmemdup(&stretch, sizeof(stretch)));
+    }
+}
+
 int jobs_restore(struct jobs *jobs, struct error *err)
 {
     AUTO(restoring_free) struct restoring restoring = { .jobs = jobs };
 
     if (db_query(jobs->db, id_from_row, &jobs->next_id, err, "SELECT next_id FROM job_counter") <
             0 ||
-        usage_restore(jobs, err) < 0 || reservations_restore(jobs, err) < 0 ||
-        db_query(jobs->db, restore_job, &restoring, err,
+        usage_restore(jobs, err) < 0 || reservations_restore(jobs, err) < 0)
+        return error_result(err);
+    read_ahead(jobs);
+    if (db_query(jobs->db, restore_job, &restoring, err,
                  "SELECT record FROM live_jobs ORDER BY id") < 0)
         return error_result(err);
 

@@ -109,6 +109,7 @@ static void damage_in_a_large_database_is_found_after_the_start(void **state)
     db_close(place->db);
     /* A check that is cut short finds no fault. */
     assert_ok(db_open(place->base, place->path, &place->db, &err), &err);
+    event_base_loop(place->base, EVLOOP_NONBLOCK);
     assert_ok(db_check_writable(place->db, &err), &err);
     db_close(place->db);
 
@@ -117,6 +118,7 @@ static void damage_in_a_large_database_is_found_after_the_start(void **state)
     assert_int_equal(pwrite(fd, junk, sizeof(junk), 30000000), sizeof(junk));
     close(fd);
     assert_ok(db_open(place->base, place->path, &place->db, &err), &err);
+    event_base_loop(place->base, EVLOOP_NONBLOCK);
     for (int tries = 0; tries < 12000 && db_check_writable(place->db, &err) == 0; tries++)
         usleep(10000);
     assert_int_equal(db_check_writable(place->db, &err), -EIO);
