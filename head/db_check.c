@@ -48,7 +48,8 @@ static void begin(UNUSED int fd, UNUSED short what, void *arg)
         evtimer_add(check->begin, TIMEVAL_MS(RETRY_MS));
 }
 
-int db_check_start(struct db_check *check, struct event_base *base, const char *path, struct sql *writer, struct error *err)
+int db_check_start(struct db_check *check, struct event_base *base, const char *path,
+                   struct sql *writer, struct error *err)
 {
     struct stat st;
 

@@ -21,5 +21,6 @@ struct db_check {
  * Checks a small database now, through `writer`. A large one gets a thread once the loop runs, as
  * until then the head needs the disk for itself.
  */
-int db_check_start(struct db_check *check, struct event_base *base, const char *path, struct sql *writer, struct error *err);
+int db_check_start(struct db_check *check, struct event_base *base, const char *path,
+                   struct sql *writer, struct error *err);
 void db_check_stop(struct db_check *check);

@@ -4,8 +4,9 @@
 #include "base/strbuf.h"
 #include "launch/shepherd/keeper.h"
 
-#define KEEPER_LINGER_MS 2000 /* for what the tasks of a step that was ended leave behind to end   \
-                               */
+#define KEEPER_LINGER_MS                                                                           \
+    2000 /* for what the tasks of a step that was ended leave behind to end                        \
+          */
 
 struct task {
     pid_t pid;      /* 0 before the start, -1 after the end */
