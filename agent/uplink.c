@@ -21,7 +21,7 @@
 #define FIRST_RETRY_MS 50
 #define LAST_RETRY_MS 4000 /* well within the time that a restarted head waits for its nodes */
 #define CONNECT_TIMEOUT_MS 20000
-#define MISSED_HEARTBEATS 4
+#define UNACKNOWLEDGED_MS 20000 /* after which the kernel gives the link up */
 #define CLOCK_TOLERANCE_MS 500
 
 struct uplink {
@@ -33,7 +33,6 @@ struct uplink {
     struct event *timer; /* the next attempt, its deadline, or the next heartbeat */
     int retry_ms;
     uint32_t heartbeat_ms;
-    unsigned unanswered; /* heartbeats since the head was last heard */
     int64_t hello_ms;
     char last_failure[sizeof(((struct error *)NULL)->cause)];
 };
@@ -72,7 +71,6 @@ static void on_received(struct conn *conn, const struct frame *frame, void *arg)
     AUTO_MESSAGE void *message = NULL;
     struct error err;
 
-    uplink->unanswered = 0;
     for (const struct agent_module *const *module = agent_modules; *module; module++) {
         for (const struct agent_handler *row = (*module)->handlers; row && row->type; row++) {
             if (!frame_is(frame, row->type))
@@ -149,7 +147,6 @@ static void on_welcome(const struct frame *reply, void *arg)
     agent->link = uplink->conn;
     uplink->retry_ms = FIRST_RETRY_MS;
     uplink->last_failure[0] = '\0';
-    uplink->unanswered = 0;
     uplink->heartbeat_ms = MAX(welcome->heartbeat_ms, 100);
     evtimer_add(uplink->timer, TIMEVAL_MS(0));
     adopt_setup(agent, &welcome->setup);
@@ -223,9 +220,10 @@ static void connect_to_head(struct uplink *uplink)
                                     .sin_addr = { htonl(uplink->head) } };
     AUTO_CLOSE int fd = socket(AF_INET, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
     bool enrolled = uplink->identity.certificate != NULL;
-    const int on = 1;
+    const int on = 1, patience = UNACKNOWLEDGED_MS;
 
     if (fd < 0 || setsockopt(fd, IPPROTO_TCP, TCP_NODELAY, &on, sizeof(on)) < 0 ||
+        setsockopt(fd, IPPROTO_TCP, TCP_USER_TIMEOUT, &patience, sizeof(patience)) < 0 ||
         (!enrolled && bind_enrolment_port(fd) < 0) ||
         (connect(fd, (const void *)&to, sizeof(to)) < 0 && errno != EINPROGRESS)) {
         fail(uplink, strerror(errno));
@@ -237,12 +235,7 @@ static void connect_to_head(struct uplink *uplink)
     (enrolled ? say_hello : ask_to_enrol)(uplink);
 }
 
-static void on_heartbeat_answered(const struct frame *reply, void *arg)
-{
-    if (reply)
-        ((struct uplink *)arg)->unanswered = 0;
-}
-
+/* TCP's acknowledgement is the answer. A reply would wake the agent again, among a job's ranks. */
 static void send_heartbeat(struct uplink *uplink)
 {
     Pb__Heartbeat heartbeat = PB__HEARTBEAT__INIT;
@@ -252,8 +245,7 @@ static void send_heartbeat(struct uplink *uplink)
         heartbeat.load_percent = system.loads[0] * 100 >> SI_LOAD_SHIFT;
         heartbeat.free_memory_mib = (uint64_t)system.freeram * system.mem_unit >> 20;
     }
-    uplink->unanswered++;
-    conn_call(uplink->conn, &heartbeat.base, on_heartbeat_answered, uplink);
+    conn_notify(uplink->conn, &heartbeat.base);
     evtimer_add(uplink->timer, TIMEVAL_MS(uplink->heartbeat_ms));
 }
 
@@ -263,7 +255,7 @@ static void on_timer(UNUSED int fd, UNUSED short what, void *arg)
 
     if (!uplink->conn)
         connect_to_head(uplink);
-    else if (!uplink->agent->link || uplink->unanswered >= MISSED_HEARTBEATS)
+    else if (!uplink->agent->link)
         fail(uplink, "it does not answer");
     else
         send_heartbeat(uplink);

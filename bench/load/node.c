@@ -17,6 +17,7 @@
 #define FIRST_RETRY_MS 50
 #define LAST_RETRY_MS 4000
 #define CONNECT_TIMEOUT_MS 20000
+#define TIMER_SLACK_MS 20 /* by which a timer may seem early */
 #define DIALS_PER_TURN 64
 #define LIFE_MS 3600000
 
@@ -89,6 +90,7 @@ static void on_welcome(const struct frame *reply, void *arg)
     node->linked = true;
     node->retry_ms = FIRST_RETRY_MS;
     node->heartbeat_ms = welcome->heartbeat_ms;
+    node->linked_ms = clock_steady_ms();
     if (!node->setup_id[0])
         text_copy(node->setup_id, sizeof(node->setup_id), welcome->setup->id);
     evtimer_add(node->timer, TIMEVAL_MS(0));
@@ -189,8 +191,12 @@ static void on_timer(UNUSED int fd, UNUSED short what, void *arg)
     } else if (!node->linked) {
         fail(node);
     } else {
-        conn_call(node->conn, &heartbeat.base, NULL, NULL);
-        evtimer_add(node->timer, TIMEVAL_MS(node->heartbeat_ms));
+        /* Or each time that this process waits for a core, its nodes would fall into step. */
+        const int64_t late_ms =
+            (clock_steady_ms() + TIMER_SLACK_MS - node->linked_ms) % node->heartbeat_ms;
+
+        conn_notify(node->conn, &heartbeat.base);
+        evtimer_add(node->timer, TIMEVAL_MS(node->heartbeat_ms + TIMER_SLACK_MS - late_ms));
     }
 }
 

@@ -25,6 +25,7 @@ struct fake_node {
     STAILQ_ENTRY(fake_node) in_due;
     int retry_ms;
     uint32_t heartbeat_ms;
+    int64_t linked_ms;
     bool linked, synced;
     char setup_id[FINGERPRINT_SIZE];
     struct map jobs; /* struct fake_job, by id */
