@@ -8,6 +8,7 @@
 #include "base/workers.h"
 #include "base/xalloc.h"
 #include "head/db_check.h"
+#include "head/db_checkpoints.h"
 #include "head/reserve.h"
 #include "head/schema.h"
 #include "head/sql.h"
@@ -39,6 +40,7 @@ struct db {
     pthread_key_t reader;
     struct event *flush;
     struct db_check check;
+    struct db_checkpoints *checkpoints;
     int64_t had_room_ms;              /* when the disk was last seen not to be full */
     struct batch filling, committing; /* the thread has the second while `busy` */
     bool busy;
@@ -104,6 +106,7 @@ static void on_committed(void *arg)
     struct db *db = arg;
 
     db->busy = false;
+    db_checkpoints_review(db->checkpoints);
     if (db->attempt.code == EINVAL) {
         /* Memory and disk now disagree. The disk is right, so start again from it. */
         log_error("a database write is wrong: %s", db->attempt.cause);
@@ -261,6 +264,7 @@ int db_open(struct event_base *base, const char *path, struct db **out, struct e
     }
     db->path = xstrdup(path);
     reserve_open(&db->reserve, path);
+    db->checkpoints = db_checkpoints_new(base, db->path, db->writer);
     db->thread = workers_new(base, 1);
     workers_submit(db->thread, set_up_thread, NULL, NULL);
     db->flush = evtimer_new(base, on_flush, db);
@@ -275,6 +279,7 @@ void db_close(struct db *db)
 
     db_check_stop(&db->check);
     workers_free(db->thread);
+    db_checkpoints_free(db->checkpoints);
     if (db->busy && !db->attempt.code)
         batch_free(&db->committing);
     if (commit(db->writer, &db->committing, &err) < 0 || commit(db->writer, &db->filling, &err) < 0)

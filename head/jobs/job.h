@@ -51,6 +51,7 @@ struct jobs {
     int64_t await_until_ms; /* on the steady clock; 0 once the nodes are back after a restart */
     struct map user_names, tallies, tokens, arrays, dependents, namesakes, hosts, waiters;
     struct mailer *mailer;
+    struct workers *readers; /* of submissions */
 };
 
 struct job {

@@ -45,6 +45,7 @@ static int start(struct head *head, struct error *err)
     jobs->db = head->db;
     jobs->cluster = head->cluster;
     jobs->sched = sched_new(head->cluster, now_s());
+    submissions_start(jobs);
     queue_start(jobs);
     hosts_report_all(jobs);
     jobs->watch = event_new(head->base, -1, EV_PERSIST, on_watch, jobs);

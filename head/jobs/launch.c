@@ -190,6 +190,15 @@ static void on_user(const Pb__User *user, void *arg)
     catch_up_all(run);
 }
 
+static void on_texts_at_hand(void *arg)
+{
+    AUTO_FREE struct run_key *key = arg;
+    struct run *run = run_find(key);
+
+    if (run)
+        users_lookup(run->job->jobs->head, run->job->uid, on_user, take_ptr(&key));
+}
+
 static void on_commit(void *arg)
 {
     AUTO_FREE struct run_key *key = arg;
@@ -200,7 +209,7 @@ static void on_commit(void *arg)
     if (run->user || run_ending(run))
         catch_up_all(run);
     else
-        users_lookup(run->job->jobs->head, run->job->uid, on_user, take_ptr(&key));
+        submission_read_ahead(run->job->jobs, run->record->info, on_texts_at_hand, take_ptr(&key));
 }
 
 void launch_resume(struct run *run)

@@ -1,11 +1,14 @@
 #include "head/jobs/submissions.h"
 
 #include "base/log.h"
+#include "base/workers.h"
 
 #include <openssl/evp.h>
 #include <openssl/sha.h>
 
 #define SWEEP_EVERY_S 10
+#define CACHED_FOR_S 10 /* what was written this recently is taken to be in memory */
+#define READERS 4
 
 /* A token is known from here until it is committed, and from the database after that. */
 struct token {
@@ -13,6 +16,11 @@ struct token {
     uint64_t id;
     uint8_t key[sizeof(uint32_t) + TOKEN_SIZE];
 };
+
+void submissions_start(struct jobs *jobs)
+{
+    jobs->readers = workers_new(jobs->head->base, READERS);
+}
 
 static bool make_key(struct token *token, uint32_t uid, const Pb__Submit *submit)
 {
@@ -130,13 +138,52 @@ static int read_texts(sqlite3_stmt *row, void *arg, UNUSED struct error *err)
     return 0;
 }
 
+static int query_texts(struct db *db, uint64_t id, struct submission *submission, struct error *err)
+{
+    return db_query(db, read_texts, submission, err,
+                    "SELECT (SELECT data FROM job_texts WHERE hash = script), argv, "
+                    "(SELECT data FROM job_texts WHERE hash = env) FROM submissions WHERE job = ?",
+                    DB_INT(id));
+}
+
+struct reading {
+    struct db *db;
+    uint64_t id;
+    void (*done)(void *arg);
+    void *arg;
+};
+
+static void read_on_thread(void *arg)
+{
+    const struct reading *reading = arg;
+    AUTO_SUBMISSION struct submission dropped = { 0 };
+    struct error ignored; /* the load meets it too */
+
+    query_texts(reading->db, reading->id, &dropped, &ignored);
+}
+
+static void on_read(void *arg)
+{
+    AUTO_FREE struct reading *reading = arg;
+
+    reading->done(reading->arg);
+}
+
+void submission_read_ahead(struct jobs *jobs, const Pb__JobInfo *info, void (*done)(void *arg),
+                           void *arg)
+{
+    const struct reading reading = { jobs->db, submitted_as(info), done, arg };
+
+    if (info->batch && now_s() - info->submit_time > CACHED_FOR_S)
+        workers_submit(jobs->readers, read_on_thread, on_read, xmemdup(&reading, sizeof(reading)));
+    else
+        done(arg);
+}
+
 int submission_load(struct jobs *jobs, const Pb__JobInfo *info, struct submission *submission,
                     struct error *err)
 {
-    if (db_query(jobs->db, read_texts, submission, err,
-                 "SELECT (SELECT data FROM job_texts WHERE hash = script), argv, "
-                 "(SELECT data FROM job_texts WHERE hash = env) FROM submissions WHERE job = ?",
-                 DB_INT(submitted_as(info))) < 0)
+    if (query_texts(jobs->db, submitted_as(info), submission, err) < 0)
         return error_result(err);
     if (submission->script.length > 0)
         return 0;

@@ -5,6 +5,8 @@
 #include "proto/core.pb-c.h"
 #include "proto/token.h"
 
+void submissions_start(struct jobs *jobs);
+
 /* The job that this user's token has already made, or 0. */
 int submission_find(struct jobs *jobs, uint32_t uid, const Pb__Submit *submit, uint64_t *id,
                     struct error *err);
@@ -23,6 +25,9 @@ struct submission {
 /* Reads what is committed. Fails with -ENOENT if the job has no script, or has none any more. */
 int submission_load(struct jobs *jobs, const Pb__JobInfo *info, struct submission *submission,
                     struct error *err);
+/* Calls `done`, maybe at once, when loading it is unlikely to wait for the disk. */
+void submission_read_ahead(struct jobs *jobs, const Pb__JobInfo *info, void (*done)(void *arg),
+                           void *arg);
 void submission_release(struct submission *submission);
 
 /* The job, or all of the array, has ended; or has been requeued after all. */
