@@ -218,6 +218,18 @@ static struct job_array *find_array(struct jobs *jobs, uint64_t id,
     return array_create(jobs, id, &set, 0);
 }
 
+static bool task_has_started(struct job_array *array, const Pb__JobInfo *info)
+{
+    const uint64_t past = history_find_task(array->jobs, array->id, info->array_task);
+    struct job *job;
+
+    TAILQ_FOREACH (job, &array->others, in_array) {
+        if (taskset_contains(&job->tasks, info->array_task))
+            return true;
+    }
+    return past && past != info->job;
+}
+
 static bool enter_new(struct adoptions *all, struct jobs *jobs, struct adoption *adoption,
                       const struct map *tasks_by_array)
 {
@@ -232,7 +244,7 @@ static bool enter_new(struct adoptions *all, struct jobs *jobs, struct adoption 
     struct job *rest = array ? find_waiting_task(array, info->array_task) : NULL;
 
     /* The backup has the task under another id, and one of the two has to give way. */
-    if (rest && rest->tasks.count == 1)
+    if (rest ? rest->tasks.count == 1 : array && task_has_started(array, info))
         return false;
     if (rest)
         take_task_from(rest, info->array_task);

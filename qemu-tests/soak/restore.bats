@@ -6,32 +6,38 @@ load ../../tests/jobs
 load ../../tests/images
 load ../../tests/restore
 
+written_in_order() { sort "$(home_of user1)/$1" | xargs; }
+
 # One restore serves all tests, since the head waits for 50 s. n1 is the silent node.
 setup_file() {
-    export BACKUP=$BATS_FILE_TMPDIR/backup.tar ALONE ENDED WIDE RUNS_TWICE RAN_TWICE FILLER
+    export BACKUP=$BATS_FILE_TMPDIR/backup.tar ALONE ENDED WIDE RUNS_TWICE RAN_TWICE FILLER ARRAY
     jobs_lab 3 8 <<'END'
 partitions:
   main: {nodes: "n[1-3]", default: true}
 scheduler: {lost_after: 1h, kill_wait: 1s}
 END
-    RUNS_TWICE=$(submit --hold -x n2 --wrap "$(noting runs-twice)")
+    RUNS_TWICE=$(submit --hold -x n2 --wrap "sleep 42\${SLURMD_NODENAME#n}0 & $(noting runs-twice)")
+    ARRAY=$(submit --hold -x n2 --array=1-2 --wrap "$(noting tasks)")
     RAN_TWICE=$(submit --hold -x n2 --wrap "[ \$SLURMD_NODENAME != n1 ] || exit 3; $(noting ran-twice)")
     on_head drover backup "$BACKUP"
 
     on_head drover node drain n3 later
-    user1 scontrol release "$RUNS_TWICE,$RAN_TWICE"
+    user1 scontrol release "$RUNS_TWICE,$RAN_TWICE,$ARRAY"
     ALONE=$(submit -w n1 --wrap "$(noting alone)")
     ENDED=$(submit --wait -w n1 --wrap 'echo up >>ended')
     WIDE=$(submit -w n1,n2 --wrap "srun sh -c '$(noting wide)'")
     soon "up up up up" eval 'echo $(written runs-twice) $(written alone) $(written wide)'
+    soon "1 2" written_in_order tasks
     soon FAILED accounted "$RAN_TWICE" State -X
 
     lab fault link-down n1
     replace_head
     wait_until 90 grep -q 'took over 2 nodes' "$LAB/logs/droverd.log"
-    user1 scontrol release "$RUNS_TWICE,$RAN_TWICE"
+    user1 scontrol release "$RUNS_TWICE,$RAN_TWICE,$ARRAY"
     FILLER=$(submit -w n2 --exclusive --wrap "$(noting filler)")
     soon "up up up up" eval 'echo $(written runs-twice) $(written ran-twice) $(written filler)'
+    soon "1 1 2 2" written_in_order tasks
+    on_head pgrep -f '^sleep 4210$'
     lab fault link-up n1
     wait_until 90 job_is "$ALONE" RUNNING
 }
@@ -47,11 +53,17 @@ teardown() { lab_logs_if_failed; }
 }
 
 @test "a job that has started again elsewhere goes on there, whatever became of it on the node" {
-    soon "" eval "on_head drover exec n1 -- sh -c 'grep -ls [r]uns-twice /proc/1/root/run/drover-agent/spool/1/*/launch; true'"
+    wait_until 30 finds_none on_head pgrep -f '^sleep 4210$'
     prints "RUNNING n3 RUNNING n3" listed "$RUNS_TWICE,$RAN_TWICE" '%T %N'
     open_gate runs-twice.go
     open_gate ran-twice.go
     soon "COMPLETED COMPLETED" accounted "$RUNS_TWICE,$RAN_TWICE" State -X -D
+}
+
+@test "so do the tasks of an array, whose ids differ between the two heads" {
+    prints "n3 n3" listed "$ARRAY" %N
+    open_gate tasks.go
+    soon "COMPLETED COMPLETED" accounted "$ARRAY" State -X -D
 }
 
 @test "a job whose other nodes have been given away is requeued, and shares no core" {
