@@ -20,7 +20,6 @@
 /* Above the largest submission. Heartbeats wait behind what is forwarded, so there is little of it.
  */
 #define MAX_REQUEST (12 << 20)
-#define MAX_LINK_BACKLOG (32 << 20)
 #define MAX_OPEN_REQUESTS 16
 #define MAX_UNREAD (4 << 20)
 
@@ -42,9 +41,9 @@ static int forward(struct client *client, struct conn *conn, const struct frame 
         return error_set(err, ENOTCONN, "%s has no link to the head", client->agent->name);
     if (conn_open_requests(conn) >= MAX_OPEN_REQUESTS)
         return error_set(err, EAGAIN, "more than %d requests are waiting", MAX_OPEN_REQUESTS);
-    if (conn_queued(client->agent->link) > MAX_LINK_BACKLOG)
+    if (quota_overloads_link(client->quota, client->agent->link))
         return error_set(err, EUSERS, "%s has over %d MiB of requests on their way to the head",
-                         client->agent->name, MAX_LINK_BACKLOG >> 20);
+                         client->agent->name, QUOTA_LINK_BACKLOG >> 20);
 
     AUTO_STRBUF struct strbuf packed = { 0 };
     struct frame outer;
@@ -53,6 +52,7 @@ static int forward(struct client *client, struct conn *conn, const struct frame 
     message.gid = client->gid;
     message.request = &request;
     frame_from_message(&message.base, &packed, &outer);
+    quota_charge_link(client->quota, outer.size);
     pending_delegate(pending_new(conn, frame), client->agent->link, &outer);
     return 0;
 }

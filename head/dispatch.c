@@ -18,7 +18,6 @@
 
 #define MAX_OPEN_REQUESTS 65536 /* on one connection */
 #define OPEN_REQUEST_BYTES 1024 /* what one takes besides its message */
-#define MAX_LINK_BACKLOG (32 << 20)
 
 /* Where a message goes. */
 struct route {
@@ -65,10 +64,9 @@ static int admit(struct request *request, const struct route *route, const char 
 
     if (!(handler->roles & request->roles))
         return refuse(request, handler, err);
-    /* Replies to a node's users wait in its link, which nobody's quota counts. */
-    if (*via && conn_queued(request->peer->conn) > MAX_LINK_BACKLOG)
+    if (*via && quota_overloads_link(request->quota, request->peer->conn))
         return error_set(err, EUSERS, "over %d MiB of replies are on their way to this host",
-                         MAX_LINK_BACKLOG >> 20);
+                         QUOTA_LINK_BACKLOG >> 20);
     if (route->module->admit && route->module->admit(request, err) < 0)
         return error_result(err);
     if (*via && !(handler->roles & MESSAGE_QUERY))

@@ -31,6 +31,8 @@ static void request_free(struct request *request)
 
 void request_reply(struct request *request, const ProtobufCMessage *reply)
 {
+    if (request->quota && !request->local && reply)
+        quota_charge_link(request->quota, protobuf_c_message_get_packed_size(reply));
     pending_reply(request->pending, reply);
     request_free(request);
 }

@@ -1,6 +1,7 @@
 #include "proto/quota.h"
 
 #include "base/children.h"
+#include "base/clock.h"
 #include "base/error.h"
 #include "base/strbuf.h"
 #include "base/xalloc.h"
@@ -15,6 +16,7 @@
  */
 #define ALL_USERS_SHARE 2
 #define ONE_USER_SHARE 4
+#define LIGHT_LINK_USE (1 << 20)
 #define SMALL_REPLIES (64 << 10)
 
 struct tenancy {
@@ -63,6 +65,20 @@ int quota_take_request(struct quota *quota, int64_t now_ms, struct error *err)
 void quota_charge_time(struct quota *quota, int64_t cpu_us)
 {
     quota->busy_until_us += MAX(2 * cpu_us - REQUEST_US, 0);
+}
+
+void quota_charge_link(struct quota *quota, size_t bytes)
+{
+    const int64_t now_us = clock_steady_ms() * 1000;
+
+    quota->carried_until_us =
+        MIN(MAX(quota->carried_until_us, now_us) + (int64_t)bytes, now_us + QUOTA_LINK_BACKLOG);
+}
+
+bool quota_overloads_link(const struct quota *quota, const struct conn *link)
+{
+    return conn_queued(link) > QUOTA_LINK_BACKLOG &&
+           quota->carried_until_us - clock_steady_ms() * 1000 > LIGHT_LINK_USE;
 }
 
 int quota_check_relays(const struct quota *quota, struct error *err)
