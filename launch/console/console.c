@@ -197,13 +197,17 @@ static void start_step(struct session *session, bool abandon)
     session->input_open = !abandon && streams.input->tasks != PB__STREAM_ROUTE__TASKS__NONE;
 }
 
-static int run_step(struct session *session, struct error *err)
+static int open_relay(struct session *session, struct error *err)
 {
     Pb__RelayOpen request = PB__RELAY_OPEN__INIT;
 
     if (client_call_patiently(&session->relay, &request.base, &pb__ok__descriptor, NULL, err) < 0)
         return error_prefix(err, "cannot start %s", session->name);
+    return 0;
+}
 
+static int run_step(struct session *session, struct error *err)
+{
     /* If a file cannot be opened the relays must still be told, since they hold the step's cores.
      */
     int result = routes_open(&session->routes, session->grant, session->options, err);
@@ -228,13 +232,17 @@ struct console_result console_run(const Pb__StepGrant *grant, const struct conso
 
     snprintf(session.name, sizeof(session.name), "StepId=%" PRIu64 ".%u", grant->job, grant->step);
     roster_init(&session.roster, grant);
-    if (run_step(&session, &err) < 0) {
+
+    const bool unreached = open_relay(&session, &err) < 0;
+
+    if (unreached || run_step(&session, &err) < 0) {
         error_report("srun", &err);
         roster_fail(&session.roster);
     }
     client_close(&session.relay);
     roster_free(&session.roster);
     if (session.abort_status)
-        return (struct console_result){ session.abort_status, session.abort_status, 0 };
+        return (struct console_result){ session.abort_status, session.abort_status, 0, false };
+    session.roster.worst.unreached = unreached;
     return session.roster.worst;
 }

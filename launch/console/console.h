@@ -47,6 +47,7 @@ Pb__Files console_node_files(const struct console_options *options);
 struct console_result {
     int status; /* the highest exit code, or 128 plus the signal */
     uint32_t exit_code, signal;
+    bool unreached; /* it got no relay, so the step's nodes still wait for it */
 };
 
 /*

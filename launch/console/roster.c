@@ -52,7 +52,7 @@ bool roster_record(struct roster *roster, const Pb__TaskExit *ended)
     /* A shell is as silent about a writer whose reader has left. */
     task->state = status == 0 || ended->signal == SIGPIPE ? TASK_SETTLED : TASK_FAILED;
     if (status > roster->worst.status)
-        roster->worst = (struct console_result){ status, ended->exit_code, ended->signal };
+        roster->worst = (struct console_result){ status, ended->exit_code, ended->signal, false };
     return status != 0;
 }
 

@@ -26,6 +26,17 @@ relays_are_limited() {
     relays_are_limited
 }
 
+@test "a step that gets no relay gives its cores back" {
+    local job
+    job=$(submit --wrap "$(gated refused.go); srun true 2>refused; echo ended >>refused; sleep 600")
+    PROBE_ON=n1 press relays 'has 4096 steps'
+    open_gate refused.go
+    wait_until 60 grep -q ended "$(home_of user1)/refused"
+    grep -q 'has 4096 steps' "$(home_of user1)/refused"
+    soon "$job.batch" on_head squeue --noheader --steps --format=%i
+    user1 scancel "$job"
+}
+
 @test "a user's relays on a node are limited" {
     PROBE_ON=n1 relays_are_limited
 }

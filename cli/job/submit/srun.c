@@ -281,6 +281,17 @@ static void run_hook(const struct srun *run, const char *option)
         options_warn("--%s: %s", option, err.cause);
 }
 
+/* Or it would hold its cores until its nodes tire of waiting. */
+static void cancel_step(const Pb__StepGrant *grant)
+{
+    AUTO_SELECTION struct selection selection = { 0 };
+    struct error ignored;
+
+    strlist_addf(&selection.ids, "%" PRIu64 ".%u", grant->job, grant->step);
+    query_control(&selection, (Pb__JobControl)PB__JOB_CONTROL__INIT,
+                  (const int[]){ ENOENT, EALREADY, 0 }, &ignored);
+}
+
 static int run_step(struct srun *run, struct error *err)
 {
     AUTO_MESSAGE Pb__StepGrant *grant = NULL;
@@ -290,6 +301,8 @@ static int run_step(struct srun *run, struct error *err)
     end.status = create_step(run, &grant, err);
     if (end.status == 0) {
         end = attend(run, grant);
+        if (end.unreached && !allocation.owner)
+            cancel_step(grant);
         run_hook(run, "epilog");
     }
     if (allocation.owner)
