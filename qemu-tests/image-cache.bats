@@ -81,7 +81,7 @@ chunks_take_under() { (($(kib_in "$1" chunks) < $2)); }
     on_head drover reimage 'n[1-2]'
     for node in n1 n2; do
         prints "$(md5sum <"$ROOT/noise")" on "$node" 'md5sum </noise'
-        wait_until 120 prints "" on "$node" "ls /proc/1/root/run/drover-agent/volumes | grep $old"
+        wait_until 120 prints "" on "$node" "find /proc/1/root/run/drover-agent/volumes -maxdepth 1 -name '*$old*'"
         wait_until 60 prints 1 on "$node" 'ls /sys/block/nbd*/pid | wc -l'
     done
     wait_until 60 chunks_take_under n1 $((14 * 1024))

@@ -48,14 +48,24 @@ wait_until() {
     done
 }
 
-# prints TEXT COMMAND...: whether that is all that the command prints.
+# prints TEXT COMMAND...: whether the command succeeds, and that is all that it prints.
 prints() {
     local printed
-    printed=$("${@:2}")
+    printed=$("${@:2}") || {
+        echo "failed with status $?, after '$printed'" >&2
+        return 1
+    }
     [[ $printed == "$1" ]] || {
         echo "expected '$1', but got '$printed'" >&2
         return 1
     }
+}
+
+# finds_none COMMAND...: for pgrep and grep, whose status tells that from a failure.
+finds_none() {
+    local status=0
+    "$@" || status=$?
+    ((status == 1))
 }
 
 # node_field NODE KEY: a key of `drover node list --json`.

@@ -120,6 +120,11 @@ status_lacks() { ! status_has "$1"; }
     wait_until 30 status_lacks dnsmasq
 }
 
+@test "dnsmasq has room for the requests of a whole cluster" {
+    room=$(on_head ss -Hulmn 'sport = :67' | grep -oP '\brb\K[0-9]+' | sort -n | head -n 1)
+    ((room >= 32 << 20))
+}
+
 @test "a killed dnsmasq comes back, without privileges" {
     on_head kill -KILL "$(dnsmasq_pid)"
     wait_until 30 ask_dhcp $KNOWN

@@ -97,7 +97,7 @@ on_n1() { on_head drover exec n1 -- nsenter --target 1 --mount "$@"; }
     touch "$FLAGS/hang-rare-n1"
     apply_edited 's/77s/1s/'
     soon "check 'rare' did not finish within 1s" node_field n1 reason
-    wait_until 30 prints "" on_head pgrep -f '^sleep 4242$'
+    wait_until 30 finds_none on_head pgrep -f '^sleep 4242$'
 }
 
 @test "an apply adds, disables and removes checks at once, and makes no node stale" {

@@ -94,6 +94,20 @@ sorted() { "$@" | xargs -n1 | sort | xargs; }
     soon "in1 out1 in2 out2 in3 out3" written solo
 }
 
+@test "a user's first singleton waits for the plain jobs of its name, also after a restart" {
+    restart_head # which forgets that the user has had singletons
+    plain=$(submit -J pair --wrap "$(gated pair.go); echo plain >>pair")
+    other=$(submit -J other --hold --wrap true)
+    wait_until 30 job_is "$plain" RUNNING
+    single=$(submit -J pair -d singleton --wrap 'echo single >>pair')
+    soon Dependency listed "$single" %r
+    restart_head
+    soon Dependency listed "$single" %r
+    open_gate pair.go
+    soon "plain single" written pair
+    job_is "$other" PENDING
+}
+
 @test "a job waits for its begin time, and ends when it can no longer meet its deadline" {
     later=$(submit --begin=now+1hour --wrap true)
     soon BeginTime listed "$later" %r

@@ -158,7 +158,7 @@ END
     wait_until 20 pgrep -f "^$LAB/daemon"
     lab down
     # The supervisor, the nodes' inits and droverd all have the folder among their arguments.
-    wait_until 5 prints '' pgrep -f "$LAB"
+    wait_until 5 finds_none pgrep -f "$LAB"
     run -1 grep -F "$LAB" /proc/self/mountinfo
     lab down
     lab_up --backend process --nodes 1

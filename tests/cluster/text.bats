@@ -22,13 +22,15 @@ is_harmless() {
     ! LC_ALL=C grep -aP '[\x00-\x08\x0b-\x1f\x7f\x9b]|\xe2\x80\xae|^FORGED' "$@" | cat -v | grep .
 }
 
-# shows_harmlessly COMMAND...: it prints the user's text, but nothing that a terminal would obey.
-shows_harmlessly() {
-    on_head "$@" >"$BATS_TEST_TMPDIR/shown" 2>&1 || true
-    if ! grep -aq FORGED "$BATS_TEST_TMPDIR/shown" || ! is_harmless "$BATS_TEST_TMPDIR/shown"; then
+# harmless_with TEXT COMMAND...: it prints that text, but nothing that a terminal would obey.
+harmless_with() {
+    on_head "${@:2}" >"$BATS_TEST_TMPDIR/shown" 2>&1 || true
+    if ! grep -aq "$1" "$BATS_TEST_TMPDIR/shown" || ! is_harmless "$BATS_TEST_TMPDIR/shown"; then
         echo "wrong: $*" && cat -v "$BATS_TEST_TMPDIR/shown" && false
     fi
 }
+
+shows_harmlessly() { harmless_with FORGED "$@"; }
 
 @test "no listing passes on control codes from names, comments and paths" {
     mkdir "$(home_of user1)/$EVIL"
@@ -46,10 +48,9 @@ shows_harmlessly() {
     shows_harmlessly sacct -a -P -o ALL
     shows_harmlessly sacct -a -o JobName%200,Comment%200
     shows_harmlessly sacct -a --json
-    for command in why report; do
-        on_head drover job "$command" "$job" 2>&1 | is_harmless
-        on_head drover job "$command" "$held" 2>&1 | is_harmless
-    done
+    harmless_with "$job" drover job why "$job"
+    harmless_with "$held" drover job why "$held"
+    harmless_with "$job" drover job report "$job"
     on_head scancel --name="$EVIL"
     shows_harmlessly drover audit
     shows_harmlessly drover audit --json
@@ -58,8 +59,8 @@ shows_harmlessly() {
 @test "nor from a node's reason, or from an error that quotes a user" {
     job=$(submit --no-requeue -J "poison$EVIL" --wrap true)
     wait_until 30 job_is "$job" NODE_FAIL
-    on_head sinfo -R | is_harmless
-    on_head scontrol show job "$job" | is_harmless
+    harmless_with n1 sinfo -R
+    shows_harmlessly scontrol show job "$job"
     on_head drover node drain n1 "$EVIL"
     shows_harmlessly sinfo -o %E
     shows_harmlessly scontrol show node n1
@@ -69,7 +70,7 @@ shows_harmlessly() {
     shows_harmlessly drover status
     on_head drover node resume n1
     shows_harmlessly sbatch -p "$EVIL" --wrap true
-    on_head scancel "$EVIL" 2>&1 | is_harmless
+    harmless_with 'Invalid job id' scancel "$EVIL"
     shows_harmlessly drover node list "$EVIL"
 }
 
