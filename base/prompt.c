@@ -2,10 +2,12 @@
 
 #include <linux/sched.h>
 #include <linux/sched/types.h>
+#include <sys/resource.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
 #define TURN_NS 500000
+#define GIVING_WAY_NICE 5
 
 void prompt_thread(int boost)
 {
@@ -20,4 +22,10 @@ void prompt_thread(int boost)
     wanted.sched_nice = -boost;
     if (syscall(SYS_sched_setattr, 0, &wanted, 0) < 0 && boost)
         prompt_thread(0);
+}
+
+void prompt_give_way(void)
+{
+    if (getpriority(PRIO_PROCESS, gettid()) == 0)
+        setpriority(PRIO_PROCESS, gettid(), GIVING_WAY_NICE);
 }

@@ -9,3 +9,6 @@
  * With `boost`, and the right to it, the thread also gets a larger share. Neither is inherited.
  */
 void prompt_thread(int boost);
+
+/* The opposite, for long work on the head. What the thread starts inherits it. */
+void prompt_give_way(void);

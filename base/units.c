@@ -110,7 +110,7 @@ int units_parse_duration(const char *text, int64_t *seconds, struct error *err)
         at += strspn(at, " ");
     } while (*at);
     if (!(total <= INT32_MAX))
-        return error_set(err, ERANGE, "the duration '%s' is too long", text);
+        return error_set(err, ERANGE, "the duration '%s' is too long: 68 years is the most", text);
     *seconds = (int64_t)(total + 0.5L);
     return 0;
 }

@@ -205,6 +205,12 @@ static void listen_for_nodes(struct head *head, UNUSED const struct cluster *pre
         log_failure(&gate->trouble);
 }
 
+/* Nodes that connected while a long queue is read would have little of their patience left. */
+static void on_loop_started(UNUSED int fd, UNUSED short what, void *head)
+{
+    listen_for_nodes(head, NULL);
+}
+
 static int set_up_tls(struct head *head, struct error *err)
 {
     struct gate *gate = head->gate;
@@ -233,7 +239,7 @@ static int start(struct head *head, struct error *err)
     head->gate->remote = (struct listeners){
         .base = head->base, .port = SITE_PORT_LINK, .accepted = on_remote, .arg = head
     };
-    listen_for_nodes(head, NULL);
+    event_base_once(head->base, -1, EV_TIMEOUT, on_loop_started, head, NULL);
     return 0;
 }
 

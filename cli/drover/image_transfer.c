@@ -2,6 +2,7 @@
 #include "base/error.h"
 #include "base/fs.h"
 #include "base/progress.h"
+#include "base/prompt.h"
 #include "base/units.h"
 #include "base/xalloc.h"
 #include "cli/drover/image.h"
@@ -113,6 +114,8 @@ static int import(const struct invocation *call, struct error *err)
 
     if (image_check_upload(name, err) < 0)
         return error_result(err);
+
+    prompt_give_way();
 
     AUTO_CLOSE int fd = pack_source(source, &warnings, err);
     AUTO_FREE char *absolute = realpath(source, NULL);

@@ -25,7 +25,8 @@ static int create(const struct invocation *call, struct error *err)
         return error_set(err, ENOENT, "the head has no user '%s'", name);
     if (lifetime &&
         (units_parse_duration(lifetime, &request.lifetime_s, err) < 0 || !request.lifetime_s))
-        return error_usage(err, "--expires takes a duration such as 90d, not '%s'", lifetime);
+        return error_usage(
+            err, "--expires takes a duration such as 90d, of up to 68 years, not '%s'", lifetime);
     request.uid = user ? user->pw_uid : geteuid();
     request.label = (char *)command_value(call, "label");
     if (client_call(&client, &request.base, &pb__token_created__descriptor, &created, err) < 0)

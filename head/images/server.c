@@ -1,6 +1,7 @@
 /* Accepts connections on the loop, and gives each a thread that reads and checks chunks for it. */
 #include "base/error.h"
 #include "base/log.h"
+#include "base/prompt.h"
 #include "base/site.h"
 #include "base/xalloc.h"
 #include "head/addresses.h"
@@ -11,13 +12,11 @@
 #include <netinet/in.h>
 #include <pthread.h>
 #include <signal.h>
-#include <sys/resource.h>
 
 /* Any user of a node can connect, so one address must not use up the threads. */
 #define MAX_PER_ADDRESS 32
 #define MAX_SESSIONS 8192
 #define STACK_SIZE (256 << 10)
-#define NICENESS 5 /* a thousand of them must not starve the loop */
 
 struct chunk_server {
     const struct store *store;
@@ -68,7 +67,7 @@ static void *serve(void *arg)
 {
     struct session *session = arg;
 
-    setpriority(PRIO_PROCESS, gettid(), NICENESS);
+    prompt_give_way(); /* a thousand of these must not starve the loop */
     http_serve_chunks(session->server->store, session->fd);
     end_session(session);
     return NULL;

@@ -202,7 +202,7 @@ static void run_pass(struct jobs *jobs, int64_t now)
 {
     const struct sched_action *actions;
     const int64_t start_ms = clock_steady_ms();
-    size_t count = sched_pass(jobs->sched, now, SCHED_BUDGET / 2, &actions);
+    size_t count = sched_pass(jobs->sched, now, SCHED_BUDGET / 4, &actions);
 
     if (clock_steady_ms() - start_ms >= LONG_PASS_MS)
         jobs->rest_until_ms = clock_steady_ms() + REST_MS;

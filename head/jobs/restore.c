@@ -133,7 +133,7 @@ static void read_stretch(void *arg)
  * A long queue's pages lie scattered among its environments. After a reboot the restore would wait
  * for the disk at each, so threads bring the later ones into the kernel's cache, several at a time.
  */
-static void read_ahead(struct jobs *jobs)
+static void read_ahead(struct jobs *jobs, struct workers *readers)
 {
     uint64_t oldest = 0;
     struct error ignored;
@@ -147,8 +147,22 @@ static void read_ahead(struct jobs *jobs)
     for (uint64_t first = oldest + length; first < jobs->next_id; first += length) {
         const struct stretch stretch = { jobs->db, first, first + length - 1 };
 
-        workers_submit(jobs->head->workers, read_stretch, NULL, xmemdup(&stretch, sizeof(stretch)));
+        workers_submit(readers, read_stretch, NULL, xmemdup(&stretch, sizeof(stretch)));
     }
+}
+
+static int restore_jobs(struct restoring *restoring, struct error *err)
+{
+    struct jobs *jobs = restoring->jobs;
+    struct workers *readers = workers_new(jobs->head->base, READ_AHEAD_PARTS);
+
+    read_ahead(jobs, readers);
+
+    const int result =
+        db_query(jobs->db, restore_job, restoring, err, "SELECT record FROM live_jobs ORDER BY id");
+
+    workers_free(readers);
+    return result;
 }
 
 int jobs_restore(struct jobs *jobs, struct error *err)
@@ -157,11 +171,8 @@ int jobs_restore(struct jobs *jobs, struct error *err)
 
     if (db_query(jobs->db, id_from_row, &jobs->next_id, err, "SELECT next_id FROM job_counter") <
             0 ||
-        usage_restore(jobs, err) < 0 || reservations_restore(jobs, err) < 0)
-        return error_result(err);
-    read_ahead(jobs);
-    if (db_query(jobs->db, restore_job, &restoring, err,
-                 "SELECT record FROM live_jobs ORDER BY id") < 0)
+        usage_restore(jobs, err) < 0 || reservations_restore(jobs, err) < 0 ||
+        restore_jobs(&restoring, err) < 0)
         return error_result(err);
 
     /* A dependency may name any other job, so all have to be there first. */
