@@ -36,3 +36,6 @@ struct offer place_offer(const struct sched *sched, struct search *search, uint3
 /* What that many tasks, and that many of the job's spread GPUs, need on a node of that size. */
 struct amount place_need(const struct shape *shape, struct amount size, int64_t tasks,
                          int64_t gpus);
+/* What the job gets: on a node of its own, more than it needs. */
+struct amount place_grant(const struct shape *shape, struct amount size, struct amount need);
+bool place_is_exclusive(const struct shape *shape);

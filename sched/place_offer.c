@@ -1,0 +1,191 @@
+/* What a shape needs of one node, and what that node can give it. */
+#include "sched/bitmap.h"
+#include "sched/inventory.h"
+#include "sched/place.h"
+
+#define HUGE_AMOUNT (INT64_C(1) << 60)
+
+static int64_t times(uint64_t a, uint64_t b)
+{
+    uint64_t product;
+
+    if (__builtin_mul_overflow(a, b, &product) || product > HUGE_AMOUNT)
+        return HUGE_AMOUNT;
+    return (int64_t)product;
+}
+
+bool place_is_exclusive(const struct shape *shape)
+{
+    return shape->request.exclusive || shape->queue->partition->config->exclusive;
+}
+
+static bool is_proportional(const struct shape *shape, struct amount size)
+{
+    return shape->queue->partition->config->memory_proportional && size.cores != UNKNOWN_COUNT &&
+           size.cores > 0 && size.memory_mib != UNKNOWN_MEMORY && size.memory_mib > 0;
+}
+
+static int64_t whole_memory(struct amount size)
+{
+    return size.memory_mib == UNKNOWN_MEMORY ? 0 : size.memory_mib;
+}
+
+/* The memory that the job itself names for those cores and GPUs, or 0. */
+static int64_t asked_memory(const struct sched_request *request, struct amount size,
+                            struct amount need)
+{
+    if (request->all_memory)
+        return whole_memory(size);
+    if (request->memory_per_node_mib)
+        return times(request->memory_per_node_mib, 1);
+    if (request->memory_per_cpu_mib)
+        return times(request->memory_per_cpu_mib, need.cores);
+    return times(request->memory_per_gpu_mib, need.gpus);
+}
+
+static int64_t default_memory(const struct shape *shape, struct amount size, int64_t cores)
+{
+    uint64_t per_core = shape->queue->partition->config->memory_per_core_mib;
+    int64_t memory = is_proportional(shape, size) ? times(size.memory_mib, cores) / size.cores
+                                                  : times(per_core, cores);
+
+    return MIN(memory, size.memory_mib);
+}
+
+struct amount place_need(const struct shape *shape, struct amount size, int64_t tasks, int64_t gpus)
+{
+    const struct sched_request *request = &shape->request;
+    struct amount need = { .cores = times(request->overcommit ? 1 : tasks, shape->cpus_per_task),
+                           .gpus = times(tasks, request->gpus_per_task) };
+
+    need.gpus = MAX(need.gpus, MAX(gpus, request->gpus_per_node));
+    need.cores = MAX(need.cores, request->min_cpus_per_node);
+    if (request->cpus_per_gpu)
+        need.cores = MAX(need.cores, times(need.gpus, request->cpus_per_gpu));
+    need.memory_mib = asked_memory(request, size, need);
+    if (need.memory_mib == 0) {
+        need.memory_mib = default_memory(shape, size, need.cores);
+    } else if (is_proportional(shape, size) && need.memory_mib <= size.memory_mib) {
+        int64_t cores = (times(need.memory_mib, size.cores) - 1) / size.memory_mib + 1;
+
+        need.cores = MAX(need.cores, cores);
+    }
+    return need;
+}
+
+struct amount place_grant(const struct shape *shape, struct amount size, struct amount need)
+{
+    if (!place_is_exclusive(shape) || size.cores == UNKNOWN_COUNT)
+        return need;
+    struct amount all = { size.cores, size.gpus == UNKNOWN_COUNT ? need.gpus : size.gpus, 0 };
+    int64_t memory = asked_memory(&shape->request, size, all);
+
+    if (memory == 0)
+        memory = default_memory(shape, size, size.cores);
+    all.memory_mib = memory ? MIN(memory, size.memory_mib) : whole_memory(size);
+    return all;
+}
+
+bool place_allows(const struct sched *sched, const struct shape *shape, uint32_t index)
+{
+    const struct node *node = &sched->nodes[index];
+
+    if (!bitmap_has(shape->queue->partition->members, node->position) ||
+        (shape->allowed && !bitmap_has(shape->allowed, index)))
+        return false;
+    if (!shape->request.gpu_type)
+        return true;
+    const char *type = inventory_gpu_type(node);
+
+    return type ? strcasecmp(type, shape->request.gpu_type) == 0
+                : !node->reported && !node->available;
+}
+
+static bool overlaps(const struct search *search, int64_t start, int64_t end)
+{
+    return search->start < end && start < end_within(search->shape->queue, search->end);
+}
+
+static bool is_reserved(const struct sched *sched, const struct search *search, uint32_t node)
+{
+    for (size_t i = 0; i < sched->n_reservations; i++) {
+        const struct reservation *reservation = sched->reservations[i];
+
+        if (overlaps(search, reservation->public.start, reservation->public.end) &&
+            reservation != search->shape->queue->reservation &&
+            bitmap_has(reservation->nodes, node))
+            return true;
+    }
+    return false;
+}
+
+struct amount place_room(const struct sched *sched, struct search *search, uint32_t index)
+{
+    const struct node *node = &sched->nodes[index];
+
+    if (search->room == ROOM_INSTALLED)
+        return node->size;
+    if (!node->usable)
+        return (struct amount){ 0 };
+    if (is_reserved(sched, search, index)) {
+        search->narrowed = true;
+        return (struct amount){ 0 };
+    }
+    if (search->room == ROOM_AVAILABLE)
+        return node->size;
+    struct amount room =
+        search->room == ROOM_FREE ? amount_minus(node->size, node->used) : sched->outlook[index];
+
+    for (uint32_t at = node->claims; at; at = sched->claims[at - 1].next) {
+        const struct claim *claim = &sched->claims[at - 1];
+
+        if (overlaps(search, claim->start, claim->end)) {
+            room.cores = MIN(room.cores, claim->spare.cores);
+            room.gpus = MIN(room.gpus, claim->spare.gpus);
+            room.memory_mib = MIN(room.memory_mib, claim->spare.memory_mib);
+            search->narrowed = true;
+        }
+    }
+    return room;
+}
+
+/* The most tasks, or else GPUs, up to `most` that fit into `room`. `least` is known to fit. */
+static int64_t most_that_fit(const struct shape *shape, struct amount size, struct amount room,
+                             bool of_tasks, int64_t least, int64_t most)
+{
+    for (int64_t trial = most; least < most; trial = (least + most + 1) / 2) {
+        struct amount need = of_tasks ? place_need(shape, size, trial, shape->spread_gpus > 0)
+                                      : place_need(shape, size, shape->least_tasks, trial);
+
+        if (amount_within(need, room))
+            least = trial;
+        else
+            most = trial - 1;
+    }
+    return least;
+}
+
+struct offer place_offer(const struct sched *sched, struct search *search, uint32_t node)
+{
+    const struct shape *shape = search->shape;
+    struct offer offer = { .node = node };
+
+    if (!place_allows(sched, shape, node) ||
+        (search->cohort && sched->nodes[node].cohort != *search->cohort) ||
+        (search->slowest &&
+         sched->nodes[node].config->speed_factor > shape->queue->partition->slowest))
+        return offer;
+    struct amount room = place_room(sched, search, node), size = sched->nodes[node].size;
+
+    if (room.cores <= 0 || (place_is_exclusive(shape) && room.cores < size.cores) ||
+        !amount_within(place_need(shape, size, shape->least_tasks, shape->spread_gpus > 0), room))
+        return offer;
+    int64_t most = shape->most_tasks;
+
+    if (!shape->request.overcommit)
+        most = MIN(most, room.cores);
+    offer.tasks = most_that_fit(shape, size, room, true, shape->least_tasks, most);
+    if (shape->spread_gpus)
+        offer.gpus = most_that_fit(shape, size, room, false, 1, MIN(room.gpus, shape->spread_gpus));
+    return offer;
+}
