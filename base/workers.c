@@ -46,7 +46,9 @@ static void *run_thread(void *arg)
         pthread_mutex_lock(&workers->lock);
         workers->n_unfinished--;
         STAILQ_INSERT_TAIL(&workers->finished, task, link);
+        pthread_mutex_unlock(&workers->lock);
         eventfd_write(workers->wake_fd, 1);
+        pthread_mutex_lock(&workers->lock);
     }
     pthread_mutex_unlock(&workers->lock);
     return NULL;
@@ -121,8 +123,9 @@ void workers_submit(struct workers *workers, void (*work)(void *arg), void (*don
     STAILQ_INSERT_TAIL(&workers->waiting, task, link);
     if (++workers->n_unfinished > workers->n_threads && workers->n_threads < workers->max_threads)
         add_thread(workers);
-    pthread_cond_signal(&workers->changed);
     pthread_mutex_unlock(&workers->lock);
+    /* After the unlock, or the thread would wake only to wait for the lock. */
+    pthread_cond_signal(&workers->changed);
 }
 
 void workers_free(struct workers *workers)
