@@ -28,7 +28,9 @@ static void *check_on_thread(void *arg)
     struct db_check *check = arg;
 
     setpriority(PRIO_PROCESS, gettid(), PRIO_MAX);
-    if (check_with(check->reader, &check->damage) < 0 && !check->stopping) {
+    if (check_with(check->reader, &check->damage) == 0) {
+        log_info("the database has been checked, and is whole");
+    } else if (!check->stopping) {
         log_error("the database is damaged: %s", check->damage.cause);
         check->damaged = true;
     }

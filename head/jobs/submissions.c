@@ -9,6 +9,7 @@
 #define SWEEP_EVERY_S 10
 #define CACHED_FOR_S 10 /* what was written this recently is taken to be in memory */
 #define READERS 4
+#define SHARING_JOBS 4096
 
 /* A token is known from here until it is committed, and from the database after that. */
 struct token {
@@ -59,26 +60,35 @@ static void forget_token(void *arg)
     free(token);
 }
 
-/* Returns the value that refers to the text: its hash, or NULL if it is empty. */
-static struct db_value store_text(struct jobs *jobs, const ProtobufCBinaryData *text,
-                                  uint8_t hash[SHA256_DIGEST_LENGTH])
+/*
+ * Only jobs with nearby ids share a text. Under the hash alone, each new one would read and write a
+ * page of its own of a long queue's index.
+ */
+struct text_key {
+    uint64_t neighbourhood; /* big-endian */
+    uint8_t hash[SHA256_DIGEST_LENGTH];
+};
+
+/* Returns the value that refers to the text: *key, or NULL if it is empty. */
+static struct db_value store_text(struct jobs *jobs, uint64_t id, const ProtobufCBinaryData *text,
+                                  struct text_key *key)
 {
     if (text->len == 0)
         return DB_TEXT(NULL);
-    if (!EVP_Digest(text->data, text->len, hash, NULL, EVP_sha256(), NULL))
+    key->neighbourhood = htobe64(id / SHARING_JOBS);
+    if (!EVP_Digest(text->data, text->len, key->hash, NULL, EVP_sha256(), NULL))
         abort(); /* only for want of memory */
     db_write(
         jobs->db,
         "INSERT INTO job_texts VALUES (?, 1, ?) ON CONFLICT (hash) DO UPDATE SET uses = uses + 1",
-        DB_BLOB(hash, SHA256_DIGEST_LENGTH), DB_BLOB(text->data, text->len));
-    return DB_BLOB(hash, SHA256_DIGEST_LENGTH);
+        DB_BLOB(key, sizeof(*key)), DB_BLOB(text->data, text->len));
+    return DB_BLOB(key, sizeof(*key));
 }
 
 void submission_store(struct jobs *jobs, uint64_t id, const Pb__User *user,
                       const Pb__Submit *submit)
 {
-    uint8_t script_hash[SHA256_DIGEST_LENGTH], env_hash[SHA256_DIGEST_LENGTH];
-    uint8_t user_hash[SHA256_DIGEST_LENGTH];
+    struct text_key script_key, env_key, owner_key;
     AUTO_STRBUF struct strbuf packed_user = { 0 };
 
     message_pack(&user->base, &packed_user);
@@ -86,14 +96,14 @@ void submission_store(struct jobs *jobs, uint64_t id, const Pb__User *user,
     const ProtobufCBinaryData user_bytes = message_bytes(&packed_user);
     struct token token = { .jobs = jobs, .id = id };
     bool has_token = make_key(&token, user->uid, submit);
-    struct db_value script = store_text(jobs, &submit->script, script_hash);
+    struct db_value script = store_text(jobs, id, &submit->script, &script_key);
     struct db_value env =
-        submit->script.len ? store_text(jobs, &submit->env, env_hash) : DB_TEXT(NULL);
+        submit->script.len ? store_text(jobs, id, &submit->env, &env_key) : DB_TEXT(NULL);
 
     db_write(jobs->db, "INSERT INTO submissions VALUES (?, ?, ?, ?, ?, ?, NULL)", DB_INT(id),
              has_token ? DB_BLOB(token.key, sizeof(token.key)) : DB_TEXT(NULL), script, env,
              submit->argv.len ? DB_BLOB(submit->argv.data, submit->argv.len) : DB_TEXT(NULL),
-             store_text(jobs, &user_bytes, user_hash));
+             store_text(jobs, id, &user_bytes, &owner_key));
     if (has_token) {
         struct token *kept = xmemdup(&token, sizeof(token));
 
