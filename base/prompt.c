@@ -7,7 +7,7 @@
 #include <unistd.h>
 
 #define TURN_NS 500000
-#define GIVING_WAY_NICE 5
+#define GIVING_WAY_NICE 10
 
 void prompt_thread(int boost)
 {

@@ -16,7 +16,8 @@
 #define REVIEWS_PER_TURN 2000
 /* A command takes several turns of the loop, and should not wait for a long pass in each. */
 #define LONG_PASS_MS 3
-#define REST_MS 4
+#define REST_FACTOR 4
+#define LONGEST_REST_MS 100
 /* Timers count on the steady clock, so long ones are checked against the wall now and then. */
 #define LONGEST_SLEEP_S 3600
 
@@ -203,9 +204,10 @@ static void run_pass(struct jobs *jobs, int64_t now)
     const struct sched_action *actions;
     const int64_t start_ms = clock_steady_ms();
     size_t count = sched_pass(jobs->sched, now, SCHED_BUDGET / 4, &actions);
+    const int64_t took_ms = clock_steady_ms() - start_ms;
 
-    if (clock_steady_ms() - start_ms >= LONG_PASS_MS)
-        jobs->rest_until_ms = clock_steady_ms() + REST_MS;
+    if (took_ms >= LONG_PASS_MS)
+        jobs->rest_until_ms = start_ms + took_ms + MIN(REST_FACTOR * took_ms, LONGEST_REST_MS);
     for (size_t i = 0; i < count; i++) {
         struct job *job = actions[i].owner;
 
@@ -245,8 +247,11 @@ static void on_turn(UNUSED evutil_socket_t fd, UNUSED short what, void *arg)
     wait_after_pass(jobs, due > now);
     jobs_drop_records(jobs);
     jobs->awake = false;
-    if (due <= now && jobs->touched.count == 0 && clock_steady_ms() < jobs->rest_until_ms)
-        evtimer_add(jobs->turn, TIMEVAL_MS(REST_MS));
+
+    const int64_t rest_ms = jobs->rest_until_ms - clock_steady_ms();
+
+    if (due <= now && jobs->touched.count == 0 && rest_ms > 0)
+        evtimer_add(jobs->turn, TIMEVAL_MS(rest_ms));
     else
         set_timer(jobs->turn, due);
 }
