@@ -169,6 +169,7 @@ static void on_local(int fd, UNUSED const struct sockaddr_in *from, void *arg)
         return;
     }
     peer->conn = conn_new(peer->head->base, fd, &peer_handlers, peer);
+    conn_hurry(peer->conn);
     if (peer->uid != 0 &&
         !(peer->tenancy = tenancy_begin(&peer->head->gate->quotas, peer->uid, peer->conn)))
         peer_close(peer);

@@ -20,7 +20,7 @@ struct conn {
     uint32_t last_id;
     size_t max_frame_size;
     unsigned holds; /* callbacks in progress, which keep the memory */
-    bool paused;
+    bool paused, hurried;
 };
 
 struct call {
@@ -228,11 +228,26 @@ void conn_limit(struct conn *conn, size_t max_frame_size)
     conn->max_frame_size = max_frame_size;
 }
 
+static void try_now(struct conn *conn, short what)
+{
+    event_base_active_by_fd(bufferevent_get_base(conn->stream), bufferevent_getfd(conn->stream),
+                            what);
+}
+
+void conn_hurry(struct conn *conn)
+{
+    conn->hurried = true;
+    try_now(conn, EV_READ);
+}
+
 /* Takes the buffer. */
 static void send_encoded(struct conn *conn, struct strbuf *encoded)
 {
-    if (conn && conn->stream)
+    if (conn && conn->stream) {
         bufferevent_write(conn->stream, encoded->data, encoded->length);
+        if (conn->hurried)
+            try_now(conn, EV_WRITE);
+    }
     strbuf_free(encoded);
 }
 

@@ -36,6 +36,10 @@ size_t conn_open_requests(const struct conn *conn); /* the peer's, not yet answe
 void conn_pause(struct conn *conn, bool paused);    /* stops delivering frames, for back-pressure */
 void conn_limit(struct conn *conn, size_t max_frame_size); /* for peers not yet trusted */
 
+/* Has a new socket read, and from then on written, without waiting for the next turn of the loop.
+ */
+void conn_hurry(struct conn *conn);
+
 void conn_notify(struct conn *conn, const ProtobufCMessage *message);
 
 /* Runs once, with NULL if the connection closed first; pass the reply to frame_unpack. */
