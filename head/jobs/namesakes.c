@@ -35,7 +35,7 @@ static struct namesakes *group_for(struct job *job)
         return &user->mixed;
 
     AUTO_MESSAGE Pb__JobRecord *copy = job->record ? NULL : job_copy_record(job);
-    const char *name = (copy ?: job->record)->info->spec->name;
+    const char *name = (job->record ?: copy)->info->spec->name;
     struct namesakes *group = map_get(&user->names, name);
 
     if (!group) {
