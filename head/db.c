@@ -8,7 +8,6 @@
 #include "base/workers.h"
 #include "base/xalloc.h"
 #include "head/db_check.h"
-#include "head/db_checkpoints.h"
 #include "head/reserve.h"
 #include "head/schema.h"
 #include "head/sql.h"
@@ -18,6 +17,11 @@
 #include <pthread.h>
 
 #define RETRY_MS 500
+/*
+ * A commit waits for the checkpoint that it sets off, so they are small. They cannot have a thread:
+ * in SQLite before 3.51.3, one that races another connection's commit can damage the database.
+ */
+#define CHECKPOINT_PAGES 256
 
 /* A statement, or with no `sql` a callback. */
 struct entry {
@@ -40,7 +44,6 @@ struct db {
     pthread_key_t reader;
     struct event *flush;
     struct db_check check;
-    struct db_checkpoints *checkpoints;
     int64_t had_room_ms;              /* when the disk was last seen not to be full */
     struct batch filling, committing; /* the thread has the second while `busy` */
     bool busy;
@@ -106,7 +109,6 @@ static void on_committed(void *arg)
     struct db *db = arg;
 
     db->busy = false;
-    db_checkpoints_review(db->checkpoints);
     if (db->attempt.code == EINVAL) {
         /* Memory and disk now disagree. The disk is right, so start again from it. */
         log_error("a database write is wrong: %s", db->attempt.cause);
@@ -234,6 +236,7 @@ static int open_checked(struct event_base *base, const char *path, struct db *db
     close_fd(&fd); /* later, this would drop SQLite's locks */
     if (sql_open(path, true, &db->writer, err) < 0)
         return error_result(err);
+    sqlite3_wal_autocheckpoint(db->writer->handle, CHECKPOINT_PAGES);
     /* A head that was killed may have left a long log. If this fails, later commits see to it. */
     sql_run(db->writer, "PRAGMA wal_checkpoint(TRUNCATE)", DB_VALUES(), NULL, NULL, err);
     if (db_check_start(&db->check, base, path, db->writer, err) < 0 ||
@@ -264,7 +267,6 @@ int db_open(struct event_base *base, const char *path, struct db **out, struct e
     }
     db->path = xstrdup(path);
     reserve_open(&db->reserve, path);
-    db->checkpoints = db_checkpoints_new(base, db->path, db->writer);
     db->thread = workers_new(base, 1);
     workers_submit(db->thread, set_up_thread, NULL, NULL);
     db->flush = evtimer_new(base, on_flush, db);
@@ -279,7 +281,6 @@ void db_close(struct db *db)
 
     db_check_stop(&db->check);
     workers_free(db->thread);
-    db_checkpoints_free(db->checkpoints);
     if (db->busy && !db->attempt.code)
         batch_free(&db->committing);
     if (commit(db->writer, &db->committing, &err) < 0 || commit(db->writer, &db->filling, &err) < 0)

@@ -56,6 +56,11 @@ static int start(struct head *head, struct error *err)
     return 0;
 }
 
+static void stop(struct head *head)
+{
+    submissions_stop(head->jobs);
+}
+
 static void list_casualties(struct head *head, const struct cluster *next, struct strlist *lines)
 {
     const struct host *host;
@@ -122,6 +127,7 @@ static void report_status(struct head *head, struct head_status *status)
 
 const struct head_module jobs_module = {
     .start = start,
+    .stop = stop,
     .handlers = handlers,
     .admit = takeover_admit,
     .check_config = check_config,

@@ -23,6 +23,11 @@ void submissions_start(struct jobs *jobs)
     jobs->readers = workers_new(jobs->head->base, READERS);
 }
 
+void submissions_stop(struct jobs *jobs)
+{
+    workers_free(take_ptr(&jobs->readers));
+}
+
 static bool make_key(struct token *token, uint32_t uid, const Pb__Submit *submit)
 {
     uint32_t portable = htobe32(uid);

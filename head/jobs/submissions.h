@@ -6,6 +6,7 @@
 #include "proto/token.h"
 
 void submissions_start(struct jobs *jobs);
+void submissions_stop(struct jobs *jobs); /* before the database closes */
 
 /* The job that this user's token has already made, or 0. */
 int submission_find(struct jobs *jobs, uint32_t uid, const Pb__Submit *submit, uint64_t *id,
