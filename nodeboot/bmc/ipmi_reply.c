@@ -35,8 +35,9 @@ int ipmi_reply_explain(const char *host, char *output, struct error *err)
 
     char *last = strrchr(output, '\n');
 
-    return error_set(err, EIO, "the BMC at %s says: %.300s", host,
-                     text_printable(last ? last + 1 : output));
+    error_set(err, EIO, "the BMC at %s says: %.300s", host, last ? last + 1 : output);
+    text_printable(err->cause); /* after the cut, which may be in a character */
+    return error_result(err);
 }
 
 int ipmi_reply_state(const char *host, char *output, struct error *err)
