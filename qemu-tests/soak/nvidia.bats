@@ -8,7 +8,7 @@ export LAB_DEADLINE=900
 # trim IMAGE FOLDER: without the tools that built the driver, and what only other devices need.
 trim() {
     local release keep
-    cp -al "$1/." "$2"
+    cp -al "${1:?}/." "${2:?}"
     release=$(ls "$2/lib/modules")
     keep=$(modprobe --dirname "$2" --set-version "$release" --config /dev/null --show-depends --all \
         nbd loop squashfs overlay virtio_pci virtio_net 9p 9pnet_virtio nvidia-current nouveau |

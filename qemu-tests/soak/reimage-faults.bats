@@ -4,7 +4,7 @@
 load ../../tests/rollout
 
 setup() {
-    LAB=$BATS_TEST_TMPDIR/lab
+    export LAB=$BATS_TEST_TMPDIR/lab
     rm -rf "$ROOT"
     busybox_root
     lab_up --backend process --nodes 1 --image "$ROOT"

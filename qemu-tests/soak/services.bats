@@ -9,7 +9,7 @@ load ../../tests/services
 
 # fill_image DEBIAN KERNEL FOLDER
 fill_image() {
-    cp -al "$1/." "$3" && cp -a "$2/boot" "$3" && cp -a "$2/lib/modules" "$3/usr/lib" &&
+    cp -al "${1:?}/." "$3" && cp -a "${2:?}/boot" "$3" && cp -a "$2/lib/modules" "$3/usr/lib" &&
         rm -rf "$3"/usr/{bin,lib,share}/{python3*,perl*,apt*,gpgv} "$3"/var/{lib/dpkg,cache/debconf} \
             "$3"/usr/lib/{locale,*/{perl*,libapt*,libpython*,libdb-*}} "$3"/etc/systemd/system/timers.target.wants
 }
@@ -93,7 +93,9 @@ add_nfs_and_services() {
 
 setup_file() {
     cd "$BATS_FILE_TMPDIR" || return
-    IMAGE=$(cached services "" fill_image "$("$BATS_TEST_DIRNAME/../systemd-root")" "$(tiny_image nfsv4)")
+    debian=$("$BATS_TEST_DIRNAME/../systemd-root")
+    kernel=$(tiny_image nfsv4)
+    IMAGE=$(cached services "" fill_image "$debian" "$kernel")
     write_site
     lab_up --firmware direct --cores 1 --config site.yaml --image "$IMAGE" --only n1
     start_ldap

@@ -4,7 +4,7 @@ load ../jobs
 load ../images
 load ../probe
 
-PROBE_ON=n1
+export PROBE_ON=n1
 
 setup_file() { lab_up --backend process --nodes 1 --cores 4; }
 teardown_file() { lab_down; }

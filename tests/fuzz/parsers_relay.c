@@ -95,7 +95,9 @@ void fuzz_relay_greeting(uint8_t *bytes, size_t size)
     int stranger = socket(AF_INET, SOCK_STREAM | SOCK_CLOEXEC, 0);
 
     link_await(base, key, dup(place->fd), 0, record, &child);
-    FUZZ_REQUIRE(connect(stranger, (const void *)&place->address, sizeof(place->address)) == 0);
+    /* libFuzzer's alarm may interrupt it. */
+    FUZZ_REQUIRE(TEMP_FAILURE_RETRY(connect(stranger, (const void *)&place->address,
+                                            sizeof(place->address))) == 0);
     FUZZ_REQUIRE(fs_write_all(stranger, bytes, MIN(size, MAX_SENT)) == 0);
     /* Zeros complete any frame that is short enough, and are then no header. */
     FUZZ_REQUIRE(
