@@ -73,7 +73,8 @@ vm_havoc() {
 }
 
 @test "two VMs lose no job, and misread nothing, while their block servers are killed" {
-    export ROOT=$BATS_TEST_TMPDIR/root LAB=$BATS_TEST_TMPDIR/lab
+    export LAB=$BATS_TEST_TMPDIR/lab
+    ROOT=$BATS_TEST_TMPDIR/root
     tiny_image_copy "$ROOT"
     add_noise 24
     # The cache of n2 cannot hold the image, so its block server is always fetching.
