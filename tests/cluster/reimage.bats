@@ -45,7 +45,7 @@ all_run() { prints "$1 $1 $1 $1" versions; }
     prints "2 2 2 2" eval 'user1 srun --nodes=4 cat /version | xargs'
     prints "$job default@1" latest '.jobs[] | .id + " " + .image'
     soon "" holds n3 1
-    holds n1 2
+    soon "" holds n1 2
     open_gate old
     ends_as "$job" COMPLETED
     prints 1 seen_by "$job"
@@ -124,7 +124,7 @@ all_run() { prints "$1 $1 $1 $1" versions; }
     on_head drover node wait @all
     all_run "$new"
     soon "" holds n1 1
-    holds n2 2
+    soon "" holds n2 2
     open_gate restarts
     ends_as "$job" COMPLETED
     prints "$old" seen_by "$job"
