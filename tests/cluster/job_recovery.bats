@@ -34,6 +34,7 @@ teardown() {
 }
 
 @test "an sbatch whose reply is lost with the head makes one job" {
+    touch "$BATS_TEST_TMPDIR/acknowledged"
     user1 bash -c 'until [ -e enough ]; do sbatch --parsable --hold --wrap true || exit; done' \
         >"$BATS_TEST_TMPDIR/acknowledged" 3>&- &
     submitter=$!
