@@ -45,15 +45,6 @@ void id_list_free(struct id_list *list)
     *list = (struct id_list){ 0 };
 }
 
-struct strbuf user_key(uint32_t uid, const char *name)
-{
-    struct strbuf key = { 0 };
-
-    strbuf_add(&key, &uid, sizeof(uid));
-    strbuf_puts(&key, name);
-    return key;
-}
-
 uint64_t jobs_peek_id(const struct jobs *jobs)
 {
     return MAX(jobs->next_id, jobs->cluster->scheduler.first_job_id);

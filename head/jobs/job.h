@@ -90,8 +90,6 @@ void id_list_sort(struct id_list *list); /* and drops repeats */
 void id_list_free(struct id_list *list);
 #define AUTO_IDS AUTO(id_list_free)
 
-struct strbuf user_key(uint32_t uid, const char *name); /* for a map; the caller frees it */
-
 uint64_t jobs_peek_id(const struct jobs *jobs);
 uint64_t jobs_take_id(struct jobs *jobs);
 void jobs_skip_ids(struct jobs *jobs, uint64_t next); /* no id below `next` will be issued */

@@ -16,7 +16,11 @@
 /* How many jobs a user has in a partition. */
 static int64_t *find_tally(struct jobs *jobs, uint32_t uid, const char *partition)
 {
-    AUTO_STRBUF struct strbuf key = user_key(uid, partition);
+    AUTO_STRBUF struct strbuf key = { 0 };
+
+    strbuf_add(&key, &uid, sizeof(uid));
+    strbuf_puts(&key, partition);
+
     int64_t *tally = map_get_bytes(&jobs->tallies, key.data, key.length);
 
     if (!tally) {
