@@ -1,23 +1,37 @@
+/*
+ * A long listing has few different keys. So lines are put in groups of equal keys, and only the
+ * groups are sorted: comparing a million lines would spend its time waiting for memory.
+ */
 #include "cli/job/common/sorter.h"
 
 #include "base/error.h"
 #include "base/strlist.h"
 #include "base/xalloc.h"
 
-#define ABSENT SIZE_MAX
+#define FETCH_AHEAD 8 /* lines */
 
 struct sort_key {
     const struct field *field;
     int sign;
 };
 
-struct sort_value {
+/* In a group's values, each is followed by its text and a NUL. */
+struct __attribute__((packed)) sort_value {
+    bool absent;
     double number;
-    size_t text; /* where it is in value_text, or ABSENT */
+};
+
+struct line_group {
+    size_t n_lines, place;
+    struct sorter_rank last;
+    bool unranked; /* its lines did not come in the order of their ranks */
+    size_t size;
+    char values[];
 };
 
 struct sorted_line {
     size_t end; /* in line_text */
+    struct line_group *group;
     struct sorter_rank rank;
 };
 
@@ -25,9 +39,9 @@ void sorter_free(struct sorter *sorter)
 {
     free(sorter->keys);
     free(sorter->lines);
-    free(sorter->values);
+    map_free(&sorter->groups, free);
     strbuf_free(&sorter->line_text);
-    strbuf_free(&sorter->value_text);
+    strbuf_free(&sorter->values);
     strbuf_free(&sorter->cell.text);
 }
 
@@ -52,34 +66,32 @@ int sorter_begin(struct sorter *sorter, struct listing *listing, const char *ord
     return 0;
 }
 
-/* Neighbours mostly have the same value, and then share its text. */
-static size_t keep_text(struct sorter *sorter, const char *text)
+static void add_value(struct strbuf *values, const struct cell *cell)
 {
-    size_t above =
-        sorter->n_lines ? sorter->values[sorter->n_values - sorter->n_keys].text : ABSENT;
-    size_t at = sorter->value_text.length;
+    const bool absent = !cell_has_value(cell);
+    /* Equal values must have equal bytes, so there is no -0. */
+    const struct sort_value value = { absent, absent || cell->number == 0 ? 0 : cell->number };
+    const char *text = absent ? "" : strbuf_text(&cell->text);
 
-    if (above != ABSENT && streq(sorter->value_text.data + above, text))
-        return above;
-    strbuf_add(&sorter->value_text, text, strlen(text) + 1);
-    return at;
+    strbuf_add(values, &value, sizeof(value));
+    strbuf_add(values, text, strlen(text) + 1);
 }
 
-void sorter_add(struct sorter *sorter, const void *row, struct sorter_rank rank)
+static struct line_group *find_group(struct sorter *sorter)
 {
-    struct cell *cell = &sorter->cell;
+    const char *values = strbuf_text(&sorter->values);
+    const size_t size = sorter->values.length;
+    struct line_group *group = sorter->n_lines ? sorter->lines[sorter->n_lines - 1].group : NULL;
 
-    cell->unit = CELL_UNIT_EXACT;
-    for (size_t i = 0; i < sorter->n_keys; i++) {
-        field_get(sorter->keys[i].field, row, cell);
-
-        size_t text = cell_has_value(cell) ? keep_text(sorter, strbuf_text(&cell->text)) : ABSENT;
-
-        *ARRAY_PUSH(sorter->values, sorter->n_values) = (struct sort_value){ cell->number, text };
+    if (!group || group->size != size || memcmp(group->values, values, size) != 0)
+        group = map_get_bytes(&sorter->groups, values, size);
+    if (!group) {
+        group = xcalloc(1, sizeof(*group) + size);
+        group->size = size;
+        memcpy(group->values, values, size);
+        map_put_bytes(&sorter->groups, values, size, group);
     }
-    listing_render(sorter->listing, row, cell, &sorter->line_text);
-    *ARRAY_PUSH(sorter->lines, sorter->n_lines) =
-        (struct sorted_line){ sorter->line_text.length, rank };
+    return group;
 }
 
 static int compare_numbers(uint64_t a, uint64_t b)
@@ -87,46 +99,120 @@ static int compare_numbers(uint64_t a, uint64_t b)
     return (a > b) - (a < b);
 }
 
-/* What is absent, such as an unknown start or no limit, comes last. */
-static int compare_values(const char *texts, const struct sort_value *a, const struct sort_value *b)
+static int compare_ranks(struct sorter_rank a, struct sorter_rank b)
 {
-    if (a->text == ABSENT || b->text == ABSENT)
-        return (a->text == ABSENT) - (b->text == ABSENT);
-    if (a->number != b->number)
-        return a->number < b->number ? -1 : 1;
-    return a->text == b->text ? 0 : strverscmp(texts + a->text, texts + b->text);
+    return compare_numbers(a.major, b.major) ?: compare_numbers(a.minor, b.minor);
 }
 
-static int compare_lines(const void *left, const void *right, void *arg)
+void sorter_add(struct sorter *sorter, const void *row, struct sorter_rank rank)
+{
+    struct cell *cell = &sorter->cell;
+
+    cell->unit = CELL_UNIT_EXACT;
+    strbuf_truncate(&sorter->values, 0);
+    for (size_t i = 0; i < sorter->n_keys; i++) {
+        field_get(sorter->keys[i].field, row, cell);
+        add_value(&sorter->values, cell);
+    }
+
+    struct line_group *group = find_group(sorter);
+
+    group->n_lines++;
+    group->unranked |= compare_ranks(group->last, rank) > 0;
+    group->last = rank;
+    listing_render(sorter->listing, row, cell, &sorter->line_text);
+    *ARRAY_PUSH(sorter->lines, sorter->n_lines) =
+        (struct sorted_line){ sorter->line_text.length, group, rank };
+}
+
+/* Moves *at past the value, and returns its text. */
+static const char *read_value(const char **at, struct sort_value *value)
+{
+    const char *text = *at + sizeof(*value);
+
+    memcpy(value, *at, sizeof(*value));
+    *at = text + strlen(text) + 1;
+    return text;
+}
+
+/* What is absent, such as an unknown start or no limit, comes last. */
+static int compare_next_values(const char **left, const char **right)
+{
+    struct sort_value a, b;
+    const char *a_text = read_value(left, &a), *b_text = read_value(right, &b);
+
+    if (a.absent != b.absent)
+        return a.absent - b.absent;
+    if (a.number != b.number)
+        return a.number < b.number ? -1 : 1;
+    return strverscmp(a_text, b_text);
+}
+
+static int compare_groups(const void *left, const void *right, void *arg)
 {
     const struct sorter *sorter = arg;
-    const size_t a = *(const size_t *)left, b = *(const size_t *)right, n_keys = sorter->n_keys;
+    const char *a = (*(struct line_group *const *)left)->values;
+    const char *b = (*(struct line_group *const *)right)->values;
 
-    for (size_t i = 0; i < n_keys; i++) {
-        int order = compare_values(sorter->value_text.data, &sorter->values[a * n_keys + i],
-                                   &sorter->values[b * n_keys + i]);
+    for (size_t i = 0; i < sorter->n_keys; i++) {
+        int order = compare_next_values(&a, &b);
 
         if (order)
             return order * sorter->keys[i].sign;
     }
-    return compare_numbers(sorter->lines[a].rank.major, sorter->lines[b].rank.major)
-               ?: compare_numbers(sorter->lines[a].rank.minor, sorter->lines[b].rank.minor)
-               ?: compare_numbers(a, b);
+    return 0;
+}
+
+static int compare_in_group(const void *left, const void *right, void *arg)
+{
+    const struct sorted_line *lines = arg;
+    const size_t a = *(const size_t *)left, b = *(const size_t *)right;
+
+    return compare_ranks(lines[a].rank, lines[b].rank) ?: compare_numbers(a, b);
+}
+
+/* Returns the indexes of the lines, in order. */
+static size_t *sort_lines(struct sorter *sorter)
+{
+    const size_t n_groups = map_count(&sorter->groups);
+    AUTO_FREE struct line_group **groups = xcalloc(n_groups, sizeof(struct line_group *));
+    size_t *indexes = xcalloc(sorter->n_lines, sizeof(*indexes));
+    struct map_cursor at = map_start(&sorter->groups);
+
+    for (size_t i = 0; i < n_groups; i++)
+        groups[i] = map_next(&at);
+    qsort_r(groups, n_groups, sizeof(struct line_group *), compare_groups, sorter);
+    for (size_t i = 0, end = 0; i < n_groups; i++)
+        groups[i]->place = end += groups[i]->n_lines;
+    for (size_t i = sorter->n_lines; i-- > 0;)
+        indexes[--sorter->lines[i].group->place] = i;
+    for (size_t i = 0; i < n_groups; i++) {
+        if (groups[i]->unranked)
+            qsort_r(indexes + groups[i]->place, groups[i]->n_lines, sizeof(*indexes),
+                    compare_in_group, sorter->lines);
+    }
+    return indexes;
+}
+
+static size_t line_start(const struct sorter *sorter, size_t index)
+{
+    return index ? sorter->lines[index - 1].end : 0;
 }
 
 void sorter_print(struct sorter *sorter)
 {
-    AUTO_FREE size_t *indexes = xcalloc(sorter->n_lines, sizeof(*indexes));
+    AUTO_FREE size_t *indexes = sort_lines(sorter);
+    const char *text = sorter->line_text.data;
 
-    for (size_t i = 0; i < sorter->n_lines; i++)
-        indexes[i] = i;
-    qsort_r(indexes, sorter->n_lines, sizeof(*indexes), compare_lines, sorter);
     listing_begin(sorter->listing);
     for (size_t i = 0; i < sorter->n_lines; i++) {
-        size_t start = indexes[i] ? sorter->lines[indexes[i] - 1].end : 0;
+        const size_t start = line_start(sorter, indexes[i]), soon = i + FETCH_AHEAD;
 
-        listing_rendered_row(sorter->listing, sorter->line_text.data + start,
-                             sorter->lines[indexes[i]].end - start);
+        if (soon + FETCH_AHEAD < sorter->n_lines) {
+            __builtin_prefetch(&sorter->lines[indexes[soon + FETCH_AHEAD]]);
+            __builtin_prefetch(text + line_start(sorter, indexes[soon]));
+        }
+        listing_rendered_row(sorter->listing, text + start, sorter->lines[indexes[i]].end - start);
     }
     listing_end(sorter->listing);
 }

@@ -1,5 +1,6 @@
 /* Prints a listing's rows in order. It keeps only their lines and keys, so a row need not last. */
 #pragma once
+#include "base/map.h"
 #include "cli/job/common/listing.h"
 
 /* Decides between rows with equal keys, before the order in which they came does. */
@@ -14,9 +15,8 @@ struct sorter {
     size_t n_keys;
     struct sorted_line *lines;
     size_t n_lines;
-    struct sort_value *values; /* n_keys for each line */
-    size_t n_values;
-    struct strbuf line_text, value_text;
+    struct map groups; /* by the values of their keys */
+    struct strbuf line_text, values;
     struct cell cell;
 };
 

@@ -1,6 +1,7 @@
 #include "cli/job/common/listing.h"
 
 #include "base/xalloc.h"
+#include "cli/job/common/sorter.h"
 #include "tests/unit/test.h"
 
 #include <jansson.h>
@@ -97,6 +98,37 @@ static void rows_sort_by_value_with_the_absent_last(UNUSED void **state)
     }
 }
 
+static void equal_keys_are_ordered_by_rank_and_then_as_they_came(UNUSED void **state)
+{
+    enum { COUNT = 1000, KINDS = 7, RANKS = 11 };
+    AUTO_LISTING struct listing listing = listing_plain(fields, LISTING_PLAIN);
+    AUTO_SORTER struct sorter sorter = { 0 };
+    AUTO_STRBUF struct strbuf expected = { 0 };
+    AUTO_FREE char *text = NULL;
+    struct error err;
+    size_t size = 0;
+
+    listing.headings = false;
+    listing.out = open_memstream(&text, &size);
+    assert_int_equal(listing_add_letters(&listing, "%n", &err), 0);
+    assert_int_equal(sorter_begin(&sorter, &listing, "-l", &err), 0);
+    for (uint32_t i = 0; i < COUNT; i++) {
+        AUTO_FREE char *name = xasprintf("%u", i);
+
+        sorter_add(&sorter, &(struct pet){ name, i % KINDS, 0 },
+                   (struct sorter_rank){ i % RANKS / 2, i % RANKS % 2 });
+    }
+    sorter_print(&sorter);
+    fclose(listing.out);
+    for (uint32_t place = 0; place < KINDS * RANKS; place++) {
+        for (uint32_t i = 0; i < COUNT; i++) {
+            if (i % KINDS == KINDS - 1 - place / RANKS && i % RANKS == place % RANKS)
+                strbuf_printf(&expected, "%u\n", i);
+        }
+    }
+    assert_string_equal(text, expected.data);
+}
+
 static void no_name_can_drive_a_terminal_or_break_json(UNUSED void **state)
 {
     static const struct pet odd[] = { { "a\x1b[2J\n\xc2\x9b\x7f\xff", 2, 0 }, { "", 0, 0 } };
@@ -157,6 +189,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(each_kind_of_format_pads_and_cuts_as_slurm_does),
         cmocka_unit_test(rows_sort_by_value_with_the_absent_last),
+        cmocka_unit_test(equal_keys_are_ordered_by_rank_and_then_as_they_came),
         cmocka_unit_test(no_name_can_drive_a_terminal_or_break_json),
         cmocka_unit_test(a_record_leaves_out_parts_that_have_no_value),
         cmocka_unit_test(spans_and_sizes_are_written_as_slurm_writes_them),
