@@ -1,12 +1,12 @@
 #include "head/jobs/job.h"
 
-#include "base/heap.h"
 #include "base/log.h"
 #include "head/jobs/queue.h"
+#include "sched/explain.h"
 
 #include <stdio.h>
 
-#define LONG_QUEUE 20000
+#define PREFETCHED 64
 
 /* Ids only grow, so a sorted array is both the index and the order of listings. */
 struct job_slot {
@@ -104,6 +104,28 @@ struct job *job_after(const struct jobs *jobs, uint64_t id)
     return NULL;
 }
 
+uint64_t jobs_prefetch_after(const struct jobs *jobs, uint64_t id)
+{
+    const size_t first = find_slot(jobs, id + 1), end = MIN(first + PREFETCHED, jobs->n_slots);
+    const struct sched_job *queued[PREFETCHED] = { 0 };
+    size_t n_queued = 0;
+
+    for (size_t at = first; at < end; at++) {
+        if (jobs->slots[at].job)
+            prefetch(jobs->slots[at].job, sizeof(struct job));
+    }
+    for (size_t at = first; at < end; at++) {
+        const struct job *job = jobs->slots[at].job;
+
+        if (job && job->queued) {
+            prefetch(job->packed, job->packed_size);
+            queued[n_queued++] = job->queued;
+        }
+    }
+    sched_prefetch(queued, n_queued);
+    return first < end ? jobs->slots[end - 1].id : id;
+}
+
 static void take_slot(struct jobs *jobs, struct job *job)
 {
     size_t at = find_slot(jobs, job->id);
@@ -154,8 +176,6 @@ struct job *job_add(struct jobs *jobs, Pb__JobRecord *record)
                          .user = user,
                          .record = record };
     take_slot(jobs, job);
-    if (jobs->n_slots > LONG_QUEUE)
-        heap_prefer_huge_pages();
     job_release_record(job);
     return job;
 }

@@ -100,6 +100,8 @@ void job_free(struct job *job);
 
 struct job *job_find(const struct jobs *jobs, uint64_t id);  /* NULL if it is not in memory */
 struct job *job_after(const struct jobs *jobs, uint64_t id); /* the next by id, or NULL */
+/* Has the processor fetch the jobs that are next by id. Returns the id of the last of them. */
+uint64_t jobs_prefetch_after(const struct jobs *jobs, uint64_t id);
 
 /* Valid until the loop's next turn, and for as long as the job has nodes. */
 Pb__JobRecord *job_record(struct job *job);
