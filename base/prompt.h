@@ -10,5 +10,5 @@
  */
 void prompt_thread(int boost);
 
-/* The opposite, for long work on the head. What the thread starts inherits it. */
+/* The opposite, for long work that nobody should wait for. What the thread starts inherits it. */
 void prompt_give_way(void);

@@ -13,12 +13,15 @@
 #include <sys/stat.h>
 
 #define BUFFER_SIZE (16 * CHUNK_MAX_SIZE)
+/* The database's next commit waits for all that the disk has yet to write. */
+#define MAX_UNSYNCED (2 * MIB)
 
 struct ingest {
     const struct store *store;
     char *staging_dir;
     struct hash *staged;
-    size_t n_staged;
+    size_t n_staged, n_synced;
+    uint64_t unsynced_bytes;
     struct ingested result;
 };
 
@@ -47,6 +50,25 @@ static int write_failure(const struct ingest *ingest, struct error *err)
     return error_result(err);
 }
 
+/* Frees `path`. */
+static int sync_path(char *path)
+{
+    AUTO_FREE char *owned = path;
+    AUTO_CLOSE int fd = open(owned, O_RDONLY | O_CLOEXEC);
+
+    return fd < 0 ? -1 : fsync(fd);
+}
+
+static int sync_staged(struct ingest *ingest, struct error *err)
+{
+    for (; ingest->n_synced < ingest->n_staged; ingest->n_synced++) {
+        if (sync_path(staged_path(ingest, &ingest->staged[ingest->n_synced])) < 0)
+            return write_failure(ingest, err);
+    }
+    ingest->unsynced_bytes = 0;
+    return 0;
+}
+
 static int stage(struct ingest *ingest, const void *bytes, size_t size, struct hash *hash,
                  struct error *err)
 {
@@ -71,7 +93,8 @@ static int stage(struct ingest *ingest, const void *bytes, size_t size, struct h
     *ARRAY_PUSH(ingest->staged, ingest->n_staged) = *hash;
     ingest->result.new_bytes += size;
     ingest->result.repaired_chunks += found != -ENOENT;
-    return 0;
+    ingest->unsynced_bytes += size;
+    return ingest->unsynced_bytes < MAX_UNSYNCED ? 0 : sync_staged(ingest, err);
 }
 
 static int stage_chunks(struct ingest *ingest, int fd, uint64_t size, struct manifest *manifest,
@@ -118,15 +141,6 @@ static int stage_image(struct ingest *ingest, int fd, uint64_t size, struct erro
     return stage(ingest, encoded.data, encoded.length, &ingest->result.digest, err);
 }
 
-/* Frees `path`. */
-static int sync_path(char *path)
-{
-    AUTO_FREE char *owned = path;
-    AUTO_CLOSE int fd = open(owned, O_RDONLY | O_CLOEXEC);
-
-    return fd < 0 ? -1 : fsync(fd);
-}
-
 static int move_in(const struct ingest *ingest, const struct hash *hash, bool first_in_dir)
 {
     AUTO_FREE char *from = staged_path(ingest, hash);
@@ -138,16 +152,14 @@ static int move_in(const struct ingest *ingest, const struct hash *hash, bool fi
     return rename(from, to);
 }
 
-static int commit(const struct ingest *ingest, struct error *err)
+static int commit(struct ingest *ingest, struct error *err)
 {
     static const char *const parents[] = { "chunks", ".", ".." };
     const char *dir = ingest->store->dir;
     bool touched[UINT8_MAX + 1] = { 0 };
 
-    for (size_t i = 0; i < ingest->n_staged; i++) {
-        if (sync_path(staged_path(ingest, &ingest->staged[i])) < 0)
-            return write_failure(ingest, err);
-    }
+    if (sync_staged(ingest, err) < 0)
+        return error_result(err);
     for (const struct hash *hash = ingest->staged; hash < ingest->staged + ingest->n_staged;
          hash++) {
         if (move_in(ingest, hash, !touched[hash->bytes[0]]) < 0)

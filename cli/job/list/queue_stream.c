@@ -1,14 +1,12 @@
 #include "cli/job/list/queue_stream.h"
 
 #include "base/error.h"
+#include "base/prompt.h"
 #include "proto/arena.h"
 #include "proto/client.h"
 
-#include <sys/resource.h>
-
 /* A listing this long takes a core for a while, and lets short commands go first. */
 #define LONG_LISTING_PAGES 50
-#define LONG_LISTING_NICE 5
 
 struct pages {
     struct client client;
@@ -45,8 +43,8 @@ static const Pb__QueuePage *next_page(struct pages *pages, struct error *err)
 {
     message_free(take_ptr(&pages->owned));
     arena_clear(&pages->arena);
-    if (++pages->count == LONG_LISTING_PAGES && getpriority(PRIO_PROCESS, 0) < LONG_LISTING_NICE)
-        setpriority(PRIO_PROCESS, 0, LONG_LISTING_NICE);
+    if (++pages->count == LONG_LISTING_PAGES)
+        prompt_give_way();
 
     const Pb__QueuePage *page = receive_asked(pages);
 
