@@ -15,10 +15,12 @@
 #include <event2/event.h>
 #include <fcntl.h>
 #include <openssl/crypto.h>
+#include <pthread.h>
 #include <sys/stat.h>
 
 #define WORKER_THREADS 16
 #define MAX_GPUS 1024
+#define STACK_SIZE (1536 << 10)
 
 static int read_options(struct agent *agent, const struct invocation *call, struct error *err)
 {
@@ -56,6 +58,17 @@ static int claim_folders(struct error *err)
     return 0;
 }
 
+/* Where the kernel gives huge pages unasked, a larger stack may get one, and keep it for good. */
+static void use_small_stacks(void)
+{
+    pthread_attr_t attributes;
+
+    pthread_attr_init(&attributes);
+    pthread_attr_setstacksize(&attributes, STACK_SIZE);
+    pthread_setattr_default_np(&attributes);
+    pthread_attr_destroy(&attributes);
+}
+
 static int run(const struct invocation *call, struct error *err)
 {
     static struct agent agent = { .status = PB__NODE_STATUS__INIT }; /* threads use it to the end */
@@ -64,6 +77,7 @@ static int run(const struct invocation *call, struct error *err)
         boot_id_load(&agent, err) < 0)
         return error_result(err);
     OPENSSL_init_crypto(OPENSSL_INIT_NO_LOAD_CONFIG, NULL);
+    use_small_stacks();
     agent.base = daemon_loop_new();
     if (command_flag(call, "submit-only"))
         return submit_only_run(&agent, command_value(call, "state-dir") ?: SITE_SUBMIT_DIR,

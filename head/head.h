@@ -73,8 +73,8 @@ struct head_module {
     /* head->cluster has changed. `previous` is freed afterwards: drop every pointer into it. */
     void (*config_applied)(struct head *head, const struct cluster *previous);
     void (*node_event)(struct head *head, struct node *node, enum node_event event);
-    /* An image has a new version. */
-    void (*images_changed)(struct head *head);
+    /* That image has gained or lost a version, or was repaired. */
+    void (*image_changed)(struct head *head, const char *name);
     void (*status)(struct head *head, struct head_status *status);
 };
 

@@ -11,13 +11,15 @@
 #include "head/gate.h"
 #include "head/node_setup.h"
 #include "head/request.h"
+#include "images/hash.h"
 #include "proto/packed.h"
 #include "proto/tls.h"
 
 #include <event2/event.h>
 
-#define HEARTBEAT_MS 5000
-#define SILENT_MS 20000       /* also the time that agents have to come back to a restarted head */
+#define HEARTBEAT_MS 10000 /* each is noise to the node's job */
+#define SILENT_MS 25000
+#define RESTART_MS 20000      /* for agents to come back to a restarted head */
 #define BOOT_SILENT_MS 300000 /* between steps of a network boot, before there is a link */
 #define SWEEP_MS 1000
 #define RETURNING_MS 5000 /* longer than an agent's pause between attempts */
@@ -31,7 +33,12 @@ struct node_links {
     int64_t returning_until_ms;
     struct event *send_setups;
     size_t next_setup, setups_left; /* the index goes round, so that no node is always last */
-    struct map hosts; /* the text of /etc/hosts, by the head's address on a boot network */
+    struct map hosts;               /* by the head's address on a boot network */
+};
+
+struct hosts_file {
+    char *text;
+    struct hash hash;
 };
 
 /* The node whose current key the peer has proved that it holds. */
@@ -141,17 +148,33 @@ static int heartbeat(struct request *request, UNUSED struct error *err)
     return 0;
 }
 
+static void free_hosts(void *arg)
+{
+    struct hosts_file *file = arg;
+
+    free(file->text);
+    free(file);
+}
+
+/* Each node asks for the names of all, so making or sending the text each time is quadratic. */
 static int hosts(struct request *request, UNUSED struct error *err)
 {
+    const ProtobufCBinaryData held = ((const Pb__HostsGet *)request->message)->held;
     const struct node_config *config = request->node->config;
     const uint32_t address = node_boot_interface(config)->network->head;
-    struct map *texts = &request->head->node_links->hosts;
+    struct map *files = &request->head->node_links->hosts;
+    struct hosts_file *file = map_get_id(files, address);
     Pb__Hosts reply = PB__HOSTS__INIT;
 
-    /* Each node asks for the names of all, so making the text each time would be quadratic. */
-    if (!map_get_id(texts, address))
-        map_put_id(texts, address, node_setup_hosts(request->head->cluster, config));
-    reply.text = map_get_id(texts, address);
+    if (!file) {
+        file = xmalloc(sizeof(*file));
+        file->text = node_setup_hosts(request->head->cluster, config);
+        file->hash = hash_of(file->text, strlen(file->text));
+        map_put_id(files, address, file);
+    }
+    reply.unchanged = held.len == sizeof(file->hash) && !memcmp(held.data, &file->hash, held.len);
+    if (!reply.unchanged)
+        reply.text = file->text;
     request_reply(request, &reply.base);
     return 0;
 }
@@ -183,7 +206,7 @@ static void sweep(UNUSED int fd, UNUSED short what, void *arg)
 
     /* From when the head serves, which with a long queue is well after it started. */
     if (!links->returning_until_ms)
-        links->returning_until_ms = now_ms + SILENT_MS - SWEEP_MS;
+        links->returning_until_ms = now_ms + RESTART_MS - SWEEP_MS;
     for (size_t i = 0; i < head->cluster->n_nodes; i++) {
         struct node *node = nodes_at(head, i);
         bool netbooting = node->state == NODE_BOOTING && !node->link;
@@ -208,7 +231,7 @@ static void send_some_setups(UNUSED int fd, UNUSED short what, void *arg)
     struct head *head = arg;
     struct node_links *links = head->node_links;
 
-    for (size_t sent = 0; links->setups_left > 0; sent++, links->setups_left--) {
+    for (size_t sent = 0; links->setups_left > 0; links->setups_left--) {
         if (sent == SETUPS_PER_TURN) {
             evtimer_add(links->send_setups, TIMEVAL_MS(SETUPS_PAUSE_MS));
             return;
@@ -216,9 +239,12 @@ static void send_some_setups(UNUSED int fd, UNUSED short what, void *arg)
 
         struct node *node = nodes_at(head, links->next_setup++ % head->cluster->n_nodes);
         Pb__SetupChanged notice = PB__SETUP_CHANGED__INIT;
+        const bool due = node->setup_due && node->link; /* a new link begins with a set-up */
 
-        if (!node->link)
+        node->setup_due = false;
+        if (!due)
             continue;
+        sent++;
         notice.setup = node_setup(node, node->state == NODE_BOOTING);
         conn_notify(node->link, &notice.base);
         message_free(notice.setup);
@@ -236,17 +262,29 @@ static void send_setups(void *arg)
     send_some_setups(-1, 0, head);
 }
 
-static void images_changed(struct head *head)
+static void send_setups_once_saved(struct head *head)
 {
-    /* No node may hear of the change before it is on disk. */
     evtimer_del(head->node_links->send_setups);
     db_after_commit(head->db, send_setups, head);
 }
 
+/* Any node that is not ready may be waiting for a chunk that this image has mended. */
+static void image_changed(struct head *head, const char *name)
+{
+    for (size_t i = 0; i < head->cluster->n_nodes; i++) {
+        struct node *node = nodes_at(head, i);
+
+        node->setup_due |= node->state != NODE_READY || streq(node->config->image, name);
+    }
+    send_setups_once_saved(head);
+}
+
 static void config_applied(struct head *head, UNUSED const struct cluster *previous)
 {
-    map_free(&head->node_links->hosts, free);
-    images_changed(head);
+    map_free(&head->node_links->hosts, free_hosts);
+    for (size_t i = 0; i < head->cluster->n_nodes; i++)
+        nodes_at(head, i)->setup_due = true;
+    send_setups_once_saved(head);
 }
 
 static int start(struct head *head, UNUSED struct error *err)
@@ -270,5 +308,5 @@ const struct head_module node_link_module = {
     .start = start,
     .handlers = handlers,
     .config_applied = config_applied,
-    .images_changed = images_changed,
+    .image_changed = image_changed,
 };

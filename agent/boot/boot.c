@@ -8,11 +8,13 @@
 #include "base/text.h"
 #include "base/workers.h"
 #include "base/xalloc.h"
+#include "images/hash.h"
 
 #include <event2/event.h>
 
 #define FIRST_RETRY_MS 500
 #define LAST_RETRY_MS 30000
+#define HEAD_START_MS 1000 /* of a waiting job, over the stages that follow `ready` */
 
 static void advance(struct boot *boot);
 
@@ -60,6 +62,7 @@ static void become_ready(struct boot *boot)
     agent->root = boot_root(boot);
     agent->status.hardware = boot->hardware;
     agent->status.ready = true;
+    boot->ready_ms = clock_steady_ms();
     fetching_watch(boot);
     log_info("%s is ready", agent->name);
 }
@@ -110,6 +113,13 @@ static void advance(struct boot *boot)
     }
     if (!stage || !agent->setup || (!agent->host_root && !boot->hosts))
         return;
+
+    const int64_t early_ms = boot->ready_ms + HEAD_START_MS - clock_steady_ms();
+
+    if ((stage->flags & STAGE_AFTER_READY) && early_ms > 0) {
+        evtimer_add(boot->retry, TIMEVAL_MS(early_ms));
+        return;
+    }
     evtimer_del(boot->retry);
     if (!agent->status.ready)
         take_newest_setup(boot);
@@ -147,10 +157,17 @@ static void retry_due(evutil_socket_t fd UNUSED, short what UNUSED, void *arg)
     advance_and_report(arg);
 }
 
+struct hosts_question {
+    struct boot *boot;
+    char *held; /* when it was asked */
+};
+
 static void hosts_received(const struct frame *reply, void *arg)
 {
+    AUTO_FREE struct hosts_question *question = arg;
+    AUTO_FREE char *held = question->held;
     AUTO_MESSAGE Pb__Hosts *hosts = NULL;
-    struct boot *boot = arg;
+    struct boot *boot = question->boot;
     struct error err;
 
     /* With no reply, the next link asks again. */
@@ -160,8 +177,23 @@ static void hosts_received(const struct frame *reply, void *arg)
         return;
     }
     free(boot->new_hosts);
-    boot->new_hosts = xstrdup(hosts->text);
+    boot->new_hosts = hosts->unchanged ? take_ptr(&held) : xstrdup(hosts->text);
     advance_and_report(boot);
+}
+
+static void ask_for_hosts(struct boot *boot)
+{
+    const char *held = boot->new_hosts ?: boot->hosts;
+    const struct hosts_question question = { boot, held ? xstrdup(held) : NULL };
+    Pb__HostsGet request = PB__HOSTS_GET__INIT;
+    struct hash hash;
+
+    if (held) {
+        hash = hash_of(held, strlen(held));
+        request.held = (ProtobufCBinaryData){ sizeof(hash.bytes), hash.bytes };
+    }
+    conn_call(boot->agent->link, &request.base, hosts_received,
+              xmemdup(&question, sizeof(question)));
 }
 
 static int start(struct agent *agent, struct error *err UNUSED)
@@ -178,14 +210,13 @@ static int start(struct agent *agent, struct error *err UNUSED)
 static void setup_changed(struct agent *agent)
 {
     struct boot *boot = agent->boot;
-    Pb__HostsGet request = PB__HOSTS_GET__INIT;
 
     if (!timeline_done(&boot->timeline, "link"))
         boot_stage_end(boot, "link", NULL);
     if (agent->host_root)
         advance_and_report(boot);
     else if (agent->link)
-        conn_call(agent->link, &request.base, hosts_received, boot);
+        ask_for_hosts(boot);
 }
 
 const struct agent_module boot_agent_module = { .start = start, .setup_changed = setup_changed };

@@ -17,6 +17,7 @@ struct boot {
     struct error failure;
     struct event *retry;
     int64_t retry_ms;
+    int64_t ready_ms;   /* on the steady clock */
     struct event *look; /* at the image's progress */
     bool filling;
 };

@@ -2,17 +2,19 @@
 #include "agent/boot/mounts.h"
 
 #include "agent/health/checks.h"
-#include "base/fs.h"
-#include "base/spawn.h"
-#include "base/strlist.h"
+#include "base/xalloc.h"
 
 #include <fcntl.h>
+#include <sched.h>
 #include <signal.h>
 #include <sys/prctl.h>
 #include <sys/stat.h>
 #include <sys/vfs.h>
+#include <sys/wait.h>
 
 #define NOT_MOUNTED (-1)
+#define NO_ANSWER (-2)
+#define STACK_SIZE 65536
 
 static bool is_optional(const Pb__MountSetup *mount)
 {
@@ -36,69 +38,56 @@ static int probe(const char *path)
                                                                                      : 0;
 }
 
-/* In a process, as a thread that no signal can wake would keep the agent from ever ending. */
-static _Noreturn void probe_all(const char *root, const char *const *paths, int fd)
-{
-    if (prctl(PR_SET_PDEATHSIG, SIGKILL) < 0 || dup2(fd, 0) < 0 || close_range(1, ~0U, 0) < 0 ||
-        chroot(root) < 0 || chdir("/") < 0)
-        _exit(1);
-    for (; *paths; paths++) {
-        int answer = probe(*paths);
+struct question {
+    const char *root, *path;
+    int answer;
+};
 
-        fs_write_all(0, &answer, sizeof(answer));
-        if (answer)
-            break;
-    }
-    _exit(0);
+static int probe_in_root(void *arg)
+{
+    struct question *question = arg;
+
+    if (prctl(PR_SET_PDEATHSIG, SIGKILL) == 0 && close_range(0, ~0U, 0) == 0 &&
+        chroot(question->root) == 0 && chdir("/") == 0)
+        question->answer = probe(question->path);
+    return 0;
 }
 
-static int read_answers(const struct health_context *context, const char *const *paths, int fd,
-                        struct error *err)
+/*
+ * In a process, as a thread that no signal can wake would keep the agent from ever ending. It
+ * borrows the agent's memory: after a fork, the agent would fault on each page that it wrote to.
+ */
+static int check_mount(const struct health_context *context, const char *path, struct error *err)
 {
-    for (; *paths; paths++) {
-        int answer;
+    struct question question = { context->root, path, NO_ANSWER };
+    AUTO_FREE char *stack = xmalloc(STACK_SIZE);
 
-        health_if_late(context, "the mount %s does not answer", *paths);
-        if (fs_read_full(fd, &answer, sizeof(answer)) != sizeof(answer))
-            return error_set(err, EIO, "cannot look at the mount %s", *paths);
-        if (answer == NOT_MOUNTED)
-            return error_set(err, ENOENT, "%s is not mounted", *paths);
-        if (answer)
-            return error_set(err, answer, "the mount %s fails: %s", *paths, strerror(answer));
-    }
+    health_if_late(context, "the mount %s does not answer", path);
+
+    pid_t pid = clone(probe_in_root, stack + STACK_SIZE, CLONE_VM | CLONE_VFORK, &question);
+
+    if (pid < 0)
+        return error_set(err, errno, "cannot check the mounts: %m");
+    waitpid(pid, NULL, __WALL);
+    if (question.answer == NO_ANSWER)
+        return error_set(err, EIO, "cannot look at the mount %s", path);
+    if (question.answer == NOT_MOUNTED)
+        return error_set(err, ENOENT, "%s is not mounted", path);
+    if (question.answer)
+        return error_set(err, question.answer, "the mount %s fails: %s", path,
+                         strerror(question.answer));
     return 0;
 }
 
 static int check_mounts(const struct health_context *context, struct error *err)
 {
-    AUTO_STRLIST struct strlist required = { 0 };
-    int ends[2];
-
     for (size_t i = 0; i < context->setup->n_mounts; i++) {
-        if (!is_optional(context->setup->mounts[i]))
-            strlist_add(&required, context->setup->mounts[i]->path);
+        const Pb__MountSetup *mount = context->setup->mounts[i];
+
+        if (!is_optional(mount) && check_mount(context, mount->path, err) < 0)
+            return error_result(err);
     }
-    if (!required.count)
-        return 0;
-    if (pipe2(ends, O_CLOEXEC) < 0)
-        return error_set(err, errno, "cannot check the mounts: %m");
-
-    const char *const *paths = (const char *const *)required.items;
-    AUTO_CLOSE int answers = ends[0];
-    pid_t pid = fork();
-
-    if (pid == 0)
-        probe_all(context->root, paths, ends[1]);
-    if (pid < 0)
-        error_record(err, errno, "cannot check the mounts: %m");
-    close(ends[1]);
-    if (pid < 0)
-        return error_result(err);
-
-    int result = read_answers(context, paths, answers, err);
-
-    spawn_wait(pid);
-    return result;
+    return 0;
 }
 
 const struct health_check health_mounts_check = {

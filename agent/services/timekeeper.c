@@ -10,7 +10,7 @@
 #include <sys/timex.h>
 
 #define NS_PER_S INT64_C(1000000000)
-#define POLL_LOG2_S 5 /* the kernel's loop takes the interval as its time constant */
+#define POLL_LOG2_S 6 /* the kernel's loop takes the interval as its time constant */
 #define POLL_MS (1000 << POLL_LOG2_S)
 #define AFTER_JUMP_MS 1000
 #define STEP_BEYOND_NS (NS_PER_S / 4)

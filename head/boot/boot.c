@@ -100,6 +100,11 @@ static void prepare_images(struct head *head)
     map_free(&in_use, NULL);
 }
 
+static void image_changed(struct head *head, const char *name UNUSED)
+{
+    prepare_images(head);
+}
+
 static void config_applied(struct head *head, const struct cluster *previous UNUSED)
 {
     discovery_changed(head);
@@ -205,6 +210,6 @@ const struct head_module boot_module = {
     .stop = stop,
     .check_config = check_config,
     .config_applied = config_applied,
-    .images_changed = prepare_images,
+    .image_changed = image_changed,
     .status = add_status,
 };

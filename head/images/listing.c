@@ -134,11 +134,14 @@ int listing_handle_remove(struct request *request, struct error *err)
         rollout_check_removal(head, version, message->force, err) < 0)
         return error_result(err);
     log_info("%s removed image %s@%u", request->user->name, version->name, version->version);
+
+    AUTO_FREE char *name = xstrdup(version->name);
+
     catalog_remove(head, version);
     head->catalog->n_changing++;
     db_after_commit(head->db, on_removal_saved, request);
     damage_recheck(head);
-    HEAD_TELL_MODULES(head, images_changed);
+    HEAD_TELL_MODULES(head, image_changed, name);
     return 0;
 }
 

@@ -167,7 +167,7 @@ static void on_received(void *arg)
     damage_recheck(head);
     /* A repair too, since it may let nodes boot. */
     if (!unchanged || reply.new_bytes)
-        HEAD_TELL_MODULES(head, images_changed);
+        HEAD_TELL_MODULES(head, image_changed, version->name);
 }
 
 int transfer_handle_import(struct request *request, struct error *err)

@@ -6,7 +6,7 @@
 #include "proto/conn.h"
 #include "proto/reimage.pb-c.h"
 
-#define HEARTBEAT_ALLOWANCE_S 10
+#define HEARTBEAT_ALLOWANCE_S 15
 
 struct ticket {
     struct head *head;
