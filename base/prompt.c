@@ -36,7 +36,7 @@ void prompt_give_way(void)
 
     if (!has_usual_policy(&wanted))
         return;
-    wanted.sched_flags = 0;
+    wanted.sched_flags &= SCHED_FLAG_RESET_ON_FORK; /* only root may clear it */
     wanted.sched_runtime = LONG_TURN_NS;
     wanted.sched_nice = GIVING_WAY_NICE;
     syscall(SYS_sched_setattr, 0, &wanted, 0);
