@@ -145,8 +145,10 @@ static void on_closed(struct conn *conn, const char *why, void *arg)
     struct node *node = peer->node;
     AUTO_FREE char *reason = NULL;
 
-    if (node)
+    if (node) {
+        node->heard_ms = clock_steady_ms(); /* its silence begins now, not at its last heartbeat */
         reason = xasprintf("its agent's link closed: %s", tls_failure(conn, why));
+    }
     tenancy_end(take_ptr(&peer->tenancy), why);
     peer_close(peer);
     if (node)

@@ -127,6 +127,33 @@ teardown() {
     soon "NODE_FAIL COMPLETED NODE_FAIL" accounted "$again,$once" State -X --duplicates
 }
 
+# quiet_for ADDRESS MILLISECONDS: whether the head has had nothing from that agent for so long.
+quiet_for() {
+    local quiet_ms
+    quiet_ms=$(on_head ss --no-header --tcp --info state established sport = :7781 dst "$1" |
+        grep -oP 'lastrcv:\K\d+') && ((quiet_ms >= $2))
+}
+
+@test "lost_after counts from the closing of a link, and not from the heartbeat before it" {
+    apply_edited 's/lost_after: 1h/lost_after: 3s/'
+    job=$(submit -w n1 --no-requeue --wrap "echo up >quiet; $(gated never)")
+    soon up written quiet
+    card=$(on_head ip -json route get 10.10.1.1 | jq -r '.[0].dev')
+    wait_until 60 quiet_for 10.10.1.1 3000
+    # The head hears the link close, but its answers to the next agent go astray.
+    on_head ip neighbour replace 10.10.1.1 dev "$card" lladdr 02:00:00:00:00:99
+    closed_us=${EPOCHREALTIME/./}
+    lab fault agent-kill n1
+    wait_until 60 job_is "$job" NODE_FAIL
+    waited_us=$((${EPOCHREALTIME/./} - closed_us))
+    reason=$(node_field n1 reason)
+    on_head ip neighbour delete 10.10.1.1 dev "$card"
+    apply_edited ''
+    wait_until 60 node_is n1 ready
+    [[ $reason == *"link closed"* ]]
+    ((waited_us >= 3000000))
+}
+
 @test "the loss of its other node does not requeue a script that completed, or was cancelled" {
     completed=$(submit -N2 --wrap "echo up >>twice; $(gated complete); echo done >>twice")
     cancelled=$(submit -N2 --wrap "echo up >>twice; $(gated fail); exit 1")
