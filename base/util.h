@@ -53,6 +53,8 @@ static inline void prefetch(const void *memory, size_t size)
 
     for (size_t at = 0; at < size; at += CACHE_LINE)
         __builtin_prefetch((const char *)memory + at);
+    if (size)
+        __builtin_prefetch((const char *)memory + size - 1); /* it seldom begins with a line */
 }
 
 static inline bool streq(const char *a, const char *b)

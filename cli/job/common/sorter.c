@@ -209,8 +209,11 @@ void sorter_print(struct sorter *sorter)
         const size_t start = line_start(sorter, indexes[i]), soon = i + FETCH_AHEAD;
 
         if (soon + FETCH_AHEAD < sorter->n_lines) {
-            __builtin_prefetch(&sorter->lines[indexes[soon + FETCH_AHEAD]]);
-            __builtin_prefetch(text + line_start(sorter, indexes[soon]));
+            const size_t later = indexes[soon + FETCH_AHEAD];
+            const size_t from = line_start(sorter, indexes[soon]);
+
+            prefetch(&sorter->lines[later - (later > 0)], 2 * sizeof(*sorter->lines));
+            prefetch(text + from, sorter->lines[indexes[soon]].end - from);
         }
         listing_rendered_row(sorter->listing, text + start, sorter->lines[indexes[i]].end - start);
     }
