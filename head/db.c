@@ -29,6 +29,7 @@ struct entry {
     struct db_value *values; /* one allocation, with the data behind the last value */
     void (*done)(void *arg);
     void *arg;
+    bool early; /* due when its batch goes to the thread */
 };
 
 struct batch {
@@ -125,6 +126,20 @@ static void on_committed(void *arg)
         run_callbacks(db);
 }
 
+/* The thread reads no entry's callback. */
+static void run_early_callbacks(struct db *db)
+{
+    for (size_t i = 0; i < db->committing.count; i++) {
+        struct entry *entry = &db->committing.entries[i];
+        void (*const done)(void *) = entry->done;
+
+        if (entry->early && done) {
+            entry->done = NULL;
+            done(entry->arg);
+        }
+    }
+}
+
 static void on_flush(UNUSED int fd, UNUSED short what, void *arg)
 {
     struct db *db = arg;
@@ -136,10 +151,12 @@ static void on_flush(UNUSED int fd, UNUSED short what, void *arg)
         db->filling = (struct batch){ 0 };
     }
     db->busy = db->committing.writes;
-    if (db->busy)
-        workers_submit(db->thread, commit_on_thread, on_committed, db);
-    else
+    if (!db->busy) {
         run_callbacks(db);
+        return;
+    }
+    workers_submit(db->thread, commit_on_thread, on_committed, db);
+    run_early_callbacks(db);
 }
 
 static void enqueue(struct db *db, struct entry entry)
@@ -180,6 +197,11 @@ void db_write_values(struct db *db, const char *sql, const struct db_value *valu
 void db_after_commit(struct db *db, void (*done)(void *arg), void *arg)
 {
     enqueue(db, (struct entry){ .done = done, .arg = arg });
+}
+
+void db_during_commit(struct db *db, void (*next)(void *arg), void *arg)
+{
+    enqueue(db, (struct entry){ .done = next, .arg = arg, .early = true });
 }
 
 /* In a burst of submissions, asks once a millisecond. */

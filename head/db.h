@@ -41,6 +41,9 @@ void db_write_values(struct db *db, const char *sql, const struct db_value *valu
 /* Calls `done` on the loop, in order and never at once, when all queued so far is on disk. */
 void db_after_commit(struct db *db, void (*done)(void *arg), void *arg);
 
+/* For long work in slices: calls `next` sooner, while all queued so far is being written. */
+void db_during_commit(struct db *db, void (*next)(void *arg), void *arg);
+
 /*
  * Fails while commits do, if the disk is all but full, or once damage was found in a database that
  * was too large to check at the start. Commits are retried for ever; new work should be refused.

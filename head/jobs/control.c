@@ -228,7 +228,7 @@ static void run_slice(void *arg)
             batch->holds_queue = true;
             batch->jobs->n_cancelling++;
         }
-        db_after_commit(batch->jobs->db, run_slice, batch);
+        db_during_commit(batch->jobs->db, run_slice, batch);
         return;
     }
     batch->jobs->n_cancelling -= batch->holds_queue;
