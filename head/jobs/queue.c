@@ -264,6 +264,15 @@ void queue_wake(struct jobs *jobs)
     jobs->awake = true;
 }
 
+void queue_expect_job(struct jobs *jobs)
+{
+    /* With others waiting a pass may be long, and the submitter should not wait for it. */
+    if (jobs->n_live > jobs->n_running)
+        return;
+    jobs->awake = true;
+    event_active(jobs->turn, EV_TIMEOUT, 0);
+}
+
 void queue_start(struct jobs *jobs)
 {
     jobs->turn = evtimer_new(jobs->head->base, on_turn, jobs);

@@ -9,6 +9,9 @@ void queue_start(struct jobs *jobs);
 /* Has the loop take a turn at the queue soon. Needed after every change to the scheduler. */
 void queue_wake(struct jobs *jobs);
 
+/* Call it before a new job's first write: if no other waits, its start can share that commit. */
+void queue_expect_job(struct jobs *jobs);
+
 /* Acts on the job's holds, dependencies and deadlines, and sets its timer. This may end it. */
 void job_review(struct job *job);
 /* The same on the next turn, so that one job's end never recurses into another's. */

@@ -182,6 +182,7 @@ int handle_submit(struct request *request, struct error *err)
             return answer_test(request, record, &reply, err);
         if (db_check_writable(jobs->db, err) < 0)
             return error_result(err);
+        queue_expect_job(jobs);
         /* First, because a job may end on the spot. */
         submission_store(jobs, jobs_peek_id(jobs), request->user, submit);
         reply.job = accept_job(jobs, take_ptr(&record), &tasks, throttle);
