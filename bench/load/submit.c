@@ -18,12 +18,14 @@
 #define ENV_SIZE 4096
 #define BURST 20 /* jobs that a user submits before the next has a turn */
 #define WINDOW 2000
+#define FILLERS_PER_NODE 2 /* jobs that come first, so that the rest must wait */
 #define DEADLINE_MS 1200000
 
 struct submitters {
     struct event_base *base;
     struct conn **users;
-    uint64_t n_users, n_nodes, total, sent, accepted;
+    uint64_t n_users, n_nodes, n_fillers, total, sent, accepted;
+    int64_t filled_ms, tenth_ms; /* when the fillers were in, and a tenth of the rest */
     struct error failure;
 };
 
@@ -71,6 +73,19 @@ static void stop(struct submitters *all, const char *why)
     event_base_loopbreak(all->base);
 }
 
+static void note_accepted(struct submitters *all)
+{
+    all->accepted++;
+    if (all->accepted == all->n_fillers)
+        all->filled_ms = clock_steady_ms();
+    if (all->accepted == all->n_fillers + (all->total - all->n_fillers) / 10)
+        all->tenth_ms = clock_steady_ms();
+    if (all->accepted == all->total)
+        event_base_loopbreak(all->base);
+    else
+        send_next(all);
+}
+
 static void on_reply(const struct frame *reply, void *arg)
 {
     struct submitters *all = arg;
@@ -78,10 +93,8 @@ static void on_reply(const struct frame *reply, void *arg)
 
     if (frame_unpack(reply, &pb__submitted__descriptor, NULL, &err) < 0)
         stop(all, err.cause);
-    else if (++all->accepted == all->total)
-        event_base_loopbreak(all->base);
     else
-        send_next(all);
+        note_accepted(all);
 }
 
 static void send_next(struct submitters *all)
@@ -149,6 +162,8 @@ static int run(const struct invocation *call, struct error *err)
         load_count(call, 1, 10000, &all.n_users, err) < 0 ||
         load_count(call, 2, LOAD_MAX_NODES, &all.n_nodes, err) < 0)
         return error_result(err);
+    all.n_fillers = FILLERS_PER_NODE * all.n_nodes;
+    all.total += all.n_fillers;
     all.base = daemon_loop_new();
     all.users = xcalloc(all.n_users, sizeof(*all.users));
     srand48(1);
@@ -160,8 +175,11 @@ static int run(const struct invocation *call, struct error *err)
         send_next(&all);
     event_base_loopexit(all.base, TIMEVAL_MS(DEADLINE_MS));
     event_base_dispatch(all.base);
-    if (all.accepted == all.total)
+    if (all.accepted == all.total) {
+        printf("%" PRId64 " %" PRId64 "\n", all.tenth_ms - all.filled_ms,
+               clock_steady_ms() - all.filled_ms);
         return 0;
+    }
     stop(&all, "the time is up");
     *err = all.failure;
     return error_result(err);
@@ -170,7 +188,8 @@ static int run(const struct invocation *call, struct error *err)
 const struct command submit_command = {
     .name = "submit",
     .usage = "JOBS USERS NODES",
-    .summary = "Submit separate jobs, each with 4 KiB of environment of its own.",
+    .summary = "Fill the nodes, then queue separate jobs with 4 KiB of environment each, and "
+               "print the milliseconds for a tenth of them and for all.",
     .example = "load submit 100000 1000 1000",
     .min_args = 3,
     .max_args = 3,
