@@ -122,7 +122,8 @@ static int remove_traces(const char *folder)
 
 int spool_refill(const char *folder, const ProtobufCMessage *setup, struct error *err)
 {
-    AUTO_CLOSE int fd = open(spool_path(folder, SPOOL_LAUNCH).text, O_WRONLY | O_CLOEXEC);
+    AUTO_CLOSE int fd =
+        open(spool_path(folder, SPOOL_LAUNCH).text, O_WRONLY | O_CREAT | O_CLOEXEC, 0600);
     AUTO_STRBUF struct strbuf packed = { 0 };
 
     message_pack(setup, &packed);

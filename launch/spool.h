@@ -9,7 +9,7 @@
  *     step-N    empty while the step runs, then its StepResult
  *     result    the JobResult; the shepherd's last act
  *
- * A folder named spare-N is that of a shepherd between two jobs, and holds no job.
+ * A folder named spare-N is that of a shepherd that waits for a job, and holds none.
  * Files are replaced in one step. They are in memory, and end with the boot that they belong to.
  */
 #pragma once
@@ -20,6 +20,7 @@
 /* The number is the layout's version. */
 #define SPOOL_DIR SITE_AGENT_DIR "/spool/1"
 
+#define SPOOL_SPARE_PREFIX "spare-"
 #define SPOOL_LAUNCH "launch"
 #define SPOOL_SOCKET "socket"
 #define SPOOL_CLAIM "claim"
@@ -55,7 +56,7 @@ size_t spool_list_steps(const char *folder, uint32_t **steps);
 int spool_claim(const char *folder, bool *first, struct error *err);
 bool spool_lock(int claim); /* does not wait */
 
-/* Turns the folder of a job that is over, which must have lost its name, into that of a new one. */
+/* Turns a spare's folder into that of a new job. */
 int spool_refill(const char *folder, const ProtobufCMessage *setup, struct error *err);
 
 /* Removes the folder so that no agent, at whatever point this is cut short, starts the job again.

@@ -1,11 +1,10 @@
 #include "agent/jobs/attempts.h"
 
 #include "agent/jobs/results.h"
-#include "base/children.h"
+#include "agent/jobs/shepherd_start.h"
 #include "base/error.h"
 #include "base/fs.h"
 #include "base/log.h"
-#include "base/spawn.h"
 #include "base/xalloc.h"
 #include "launch/spool.h"
 #include "proto/local.h"
@@ -92,41 +91,24 @@ static void on_shepherd_gone(struct conn *conn, UNUSED const char *why, void *ar
 static const struct conn_handlers shepherd_handlers = { .received = on_shepherd_message,
                                                         .closed = on_shepherd_gone };
 
-static int connect_shepherd(struct held_attempt *attempt, struct error *err)
+/* Passes a failure on. */
+static int use_socket(struct held_attempt *attempt, int fd)
 {
-    int fd = local_connect(spool_path(attempt->folder, SPOOL_SOCKET).text, err);
-
     if (fd >= 0)
         attempt->shepherd = conn_new(attempt->all->agent->base, fd, &shepherd_handlers, attempt);
     return MIN(fd, 0);
 }
 
-static pid_t spawn_shepherd(const char *folder, int listener, struct error *err)
+static int connect_shepherd(struct held_attempt *attempt, struct error *err)
 {
-    AUTO_FREE char *program = spawn_sibling("drover-shepherd");
-    const int fds[] = { -1, STDOUT_FILENO, STDERR_FILENO, [SPOOL_LISTENER_FD] = listener };
-
-    return spawn_start(&(struct spawn){ .argv = SPAWN_ARGV(program, folder),
-                                        .fds = fds,
-                                        .n_fds = ARRAY_SIZE(fds),
-                                        .new_session = true },
-                       err);
+    return use_socket(attempt, local_connect(spool_path(attempt->folder, SPOOL_SOCKET).text, err));
 }
 
 static int start_shepherd(struct held_attempt *attempt, struct error *err)
 {
     if (attempt->n_starts++ == MAX_SHEPHERD_STARTS)
         return error_set(err, ECHILD, "the job's shepherd keeps failing; see the node's log");
-
-    /* It listens from its first moment, so a socket that does not answer has no shepherd. */
-    AUTO_CLOSE int listener =
-        local_listen(spool_path(attempt->folder, SPOOL_SOCKET).text, 0600, err);
-    pid_t pid = listener < 0 ? listener : spawn_shepherd(attempt->folder, listener, err);
-
-    if (pid < 0)
-        return pid;
-    children_watch(attempt->all->agent->base, pid, NULL, NULL);
-    return connect_shepherd(attempt, err);
+    return use_socket(attempt, shepherd_start(attempt->all->agent->base, attempt->folder, err));
 }
 
 /*
@@ -187,7 +169,8 @@ static void adopt(struct attempts *all, const char *name)
     struct error err;
     char *dot;
 
-    if (starts_with(name, SPARE_PREFIX) && spool_remove(spool_path(SPOOL_DIR, name).text, &err) < 0)
+    if (starts_with(name, SPOOL_SPARE_PREFIX) &&
+        spool_remove(spool_path(SPOOL_DIR, name).text, &err) < 0)
         log_failure(&err);
     id.job = strtoull(name, &dot, 10);
     id.number = *dot ? strtoul(dot + 1, NULL, 10) : 0;

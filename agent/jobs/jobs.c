@@ -53,6 +53,12 @@ static void on_launch(struct agent *agent, void *message, struct pending *reply)
     rooting_launch(agent->jobs->rooting, &setup);
 }
 
+static void on_coming(struct agent *agent, UNUSED void *message, struct pending *reply)
+{
+    spares_provide(&agent->jobs->attempts.spares, agent->base);
+    pending_reply(reply, NULL);
+}
+
 bool jobs_are_held(const struct agent *agent)
 {
     return map_count(&agent->jobs->attempts.by_name) || rooting_count(agent->jobs->rooting);
@@ -149,6 +155,7 @@ const struct agent_module jobs_agent_module = {
     .start = start,
     .handlers =
         (const struct agent_handler[]){
+            { &pb__job_coming__descriptor, on_coming },
             { &pb__job_launch__descriptor, on_launch },
             { &pb__step_launch__descriptor, on_step_launch },
             { &pb__job_signal__descriptor, on_signal },

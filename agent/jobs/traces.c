@@ -102,7 +102,7 @@ static void add_held(Pb__AttemptTraces *all)
     if (!dir)
         return;
     for (struct dirent *entry; (entry = readdir(dir));) {
-        if (starts_with(entry->d_name, SPARE_PREFIX))
+        if (starts_with(entry->d_name, SPOOL_SPARE_PREFIX))
             continue;
 
         Pb__AttemptTrace *trace =

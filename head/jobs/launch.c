@@ -220,6 +220,18 @@ void launch_resume(struct run *run)
     db_after_commit(key.jobs->db, on_commit, xmemdup(&key, sizeof(key)));
 }
 
+void launch_announce(const struct run *run)
+{
+    const struct jobs *jobs = run->job->jobs;
+    const struct seat *first = &run->seats[0];
+    struct conn *link = first->host ? host_link(first->host) : NULL;
+    Pb__JobComing notice = PB__JOB_COMING__INIT;
+
+    /* The latest seat is first in its node's list. */
+    if (link && !LIST_NEXT(first, on_host) && jobs->n_live == jobs->n_running)
+        conn_notify(link, &notice.base);
+}
+
 void launch_save(struct run *run)
 {
     job_save(run->job);

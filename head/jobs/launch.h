@@ -4,6 +4,8 @@
 
 struct strbuf;
 
+/* If a new run has an idle node and no job waits, has that node prepare during the commit. */
+void launch_announce(const struct run *run);
 /* Saves the job, and after the commit brings its nodes up to date. */
 void launch_save(struct run *run);
 /* The same for a run that has just been read from the database. */

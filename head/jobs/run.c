@@ -177,6 +177,7 @@ void run_begin(struct job *job, struct sched_run *scheduled)
         FIELD_PUSH(info, steps, make_batch_step(record->run->shares[0]));
 
     attach(job, scheduled);
+    launch_announce(job->run);
     if (image_pin_run(job->jobs->head, record, &err) < 0)
         run_fail(job->run, err.cause);
     else

@@ -92,7 +92,8 @@ static void read_agent(struct shepherd *shepherd)
     if (wire_receive(shepherd->agent, &received, &err) < 0) {
         close_fd(&shepherd->agent);
         /* The next agent may be of a newer release, whose jobs need its own shepherd. */
-        shepherd->setup->may_stay = false;
+        if (shepherd->setup)
+            shepherd->setup->may_stay = false;
     } else if (dispatch(shepherd, &received.frame, &err) < 0 &&
                received.frame.kind == FRAME_REQUEST) {
         wire_encode_error(&reply, received.frame.id, &err);
@@ -178,7 +179,28 @@ static int run_job(struct shepherd *shepherd, int children, struct error *err)
     }
 }
 
-/* Returns the next job's folder, which the caller frees; or NULL if it should exit. */
+/* These three return the next job's folder, which the caller frees; or NULL if it should exit. */
+static char *wait_as_spare(struct shepherd *shepherd, int children)
+{
+    while (shepherd->agent >= 0 && !shepherd->next_folder) {
+        struct reusable *reusable = &shepherd->reusable;
+
+        if (clock_steady_ms() >= reusable->until_ms)
+            reusable_drop(reusable);
+        wait_and_serve(shepherd, children, reusable->is_kept ? reusable->until_ms : DEADLINE_NEVER);
+    }
+    return shepherd->next_folder;
+}
+
+static char *await_first(struct shepherd *shepherd, int children, const char *folder)
+{
+    if (!starts_with(basename(folder), SPOOL_SPARE_PREFIX))
+        return xstrdup(folder);
+    shepherd->phase = SHEPHERD_DONE;
+    shepherd->agent = accept4(SPOOL_LISTENER_FD, NULL, NULL, SOCK_CLOEXEC);
+    return wait_as_spare(shepherd, children);
+}
+
 static char *await_next(struct shepherd *shepherd, int children)
 {
     struct error err;
@@ -188,14 +210,7 @@ static char *await_next(struct shepherd *shepherd, int children)
     if (!shepherd_may_stay(shepherd) || shepherd->agent < 0 ||
         wire_send(shepherd->agent, FRAME_NOTICE, 0, &shepherd->result.base, &err) < 0)
         return NULL;
-    while (shepherd->agent >= 0 && !shepherd->next_folder) {
-        struct reusable *reusable = &shepherd->reusable;
-
-        if (clock_steady_ms() >= reusable->until_ms)
-            reusable_drop(reusable);
-        wait_and_serve(shepherd, children, reusable->is_kept ? reusable->until_ms : DEADLINE_NEVER);
-    }
-    return shepherd->next_folder;
+    return wait_as_spare(shepherd, children);
 }
 
 static void forget_job(struct shepherd *shepherd)
@@ -224,7 +239,8 @@ static int serve(char *argument, struct error *err)
     if (!shepherd.script_record || children < 0 ||
         fcntl(SPOOL_LISTENER_FD, F_SETFD, FD_CLOEXEC) < 0)
         return error_set(err, errno, "cannot start: %m");
-    for (char *next = xstrdup(argument); next; next = await_next(&shepherd, children)) {
+    for (char *next = await_first(&shepherd, children, argument); next;
+         next = await_next(&shepherd, children)) {
         forget_job(&shepherd);
         text_copy(folder, sizeof(folder), next);
         free(next);

@@ -54,6 +54,13 @@ back_to_back() {
         ls /run/drover-agent/spool/1'
 }
 
+@test "an idle node starts a shepherd ahead of its job, and the job gets that one" {
+    wait_until 60 prints "" on_n1 'ps -o pid= -C drover-shepherd'
+    # One that was started for a job has the whole path of its folder, and a spare only the name.
+    run -0 run_job --wrap 'ps -o args= -p $(ps -o ppid= -p $PPID)'
+    [[ $output =~ drover-shepherd\ [0-9]+\.0\ *$ ]]
+}
+
 @test "a shepherd that outlived its agent, as in an upgrade, gets no further job" {
     local first second
     first=$(start_job --wrap "echo \$PPID; $(gated outlived)")
