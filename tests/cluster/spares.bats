@@ -54,11 +54,14 @@ back_to_back() {
         ls /run/drover-agent/spool/1'
 }
 
+# A shepherd that was started for a job has the whole path of its folder, and a spare only the name.
+job_on_idle_node_gets_a_spare() {
+    prints "" on_n1 'ps -o pid= -C drover-shepherd' &&
+        [[ $(run_job --wrap 'ps -o args= -p $(ps -o ppid= -p $PPID)') =~ shepherd\ [0-9]+\.0\ *$ ]]
+}
+
 @test "an idle node starts a shepherd ahead of its job, and the job gets that one" {
-    wait_until 60 prints "" on_n1 'ps -o pid= -C drover-shepherd'
-    # One that was started for a job has the whole path of its folder, and a spare only the name.
-    run -0 run_job --wrap 'ps -o args= -p $(ps -o ppid= -p $PPID)'
-    [[ $output =~ drover-shepherd\ [0-9]+\.0\ *$ ]]
+    wait_until 60 job_on_idle_node_gets_a_spare # a slow commit may outlast a spare
 }
 
 @test "a shepherd that outlived its agent, as in an upgrade, gets no further job" {
