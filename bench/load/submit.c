@@ -18,14 +18,13 @@
 #define ENV_SIZE 4096
 #define BURST 20 /* jobs that a user submits before the next has a turn */
 #define WINDOW 2000
-#define FILLERS_PER_NODE 2 /* jobs that come first, so that the rest must wait */
 #define DEADLINE_MS 1200000
 
 struct submitters {
     struct event_base *base;
     struct conn **users;
-    uint64_t n_users, n_nodes, n_fillers, total, sent, accepted;
-    int64_t filled_ms, tenth_ms; /* when the fillers were in, and a tenth of the rest */
+    uint64_t n_users, n_nodes, total, sent, accepted;
+    int64_t tenth_ms; /* when a tenth of the jobs were in */
     struct error failure;
 };
 
@@ -33,8 +32,10 @@ struct submitters {
 static void make_env(char env[ENV_SIZE])
 {
     enum { LINE = 256 };
-    static uint64_t state = 1;
+    static uint64_t state;
 
+    if (!state)
+        state = (uint64_t)clock_wall_ms();
     for (size_t at = 0; at < ENV_SIZE; at += sizeof(state)) {
         state = state * 6364136223846793005U + 1442695040888963407U;
 
@@ -75,10 +76,7 @@ static void stop(struct submitters *all, const char *why)
 
 static void note_accepted(struct submitters *all)
 {
-    all->accepted++;
-    if (all->accepted == all->n_fillers)
-        all->filled_ms = clock_steady_ms();
-    if (all->accepted == all->n_fillers + (all->total - all->n_fillers) / 10)
+    if (++all->accepted == all->total / 10)
         all->tenth_ms = clock_steady_ms();
     if (all->accepted == all->total)
         event_base_loopbreak(all->base);
@@ -162,8 +160,6 @@ static int run(const struct invocation *call, struct error *err)
         load_count(call, 1, 10000, &all.n_users, err) < 0 ||
         load_count(call, 2, LOAD_MAX_NODES, &all.n_nodes, err) < 0)
         return error_result(err);
-    all.n_fillers = FILLERS_PER_NODE * all.n_nodes;
-    all.total += all.n_fillers;
     all.base = daemon_loop_new();
     all.users = xcalloc(all.n_users, sizeof(*all.users));
     srand48(1);
@@ -171,13 +167,15 @@ static int run(const struct invocation *call, struct error *err)
         if (connect_as(&all, i, err) < 0)
             return error_result(err);
     }
+
+    const int64_t start_ms = clock_steady_ms();
+
     for (int i = 0; i < WINDOW; i++)
         send_next(&all);
     event_base_loopexit(all.base, TIMEVAL_MS(DEADLINE_MS));
     event_base_dispatch(all.base);
     if (all.accepted == all.total) {
-        printf("%" PRId64 " %" PRId64 "\n", all.tenth_ms - all.filled_ms,
-               clock_steady_ms() - all.filled_ms);
+        printf("%" PRId64 " %" PRId64 "\n", all.tenth_ms - start_ms, clock_steady_ms() - start_ms);
         return 0;
     }
     stop(&all, "the time is up");
@@ -188,8 +186,8 @@ static int run(const struct invocation *call, struct error *err)
 const struct command submit_command = {
     .name = "submit",
     .usage = "JOBS USERS NODES",
-    .summary = "Fill the nodes, then queue separate jobs with 4 KiB of environment each, and "
-               "print the milliseconds for a tenth of them and for all.",
+    .summary = "Submit separate jobs, each with 4 KiB of environment of its own, and print the "
+               "milliseconds for a tenth of them and for all.",
     .example = "load submit 100000 1000 1000",
     .min_args = 3,
     .max_args = 3,
